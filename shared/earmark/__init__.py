@@ -1,0 +1,1 @@
+"""Earmark keeps AI agents inside their spending limits."""

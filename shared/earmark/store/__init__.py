@@ -1,0 +1,1 @@
+"""DynamoDB: the layout of items, and the one commit."""

@@ -1,0 +1,147 @@
+"""Request bodies and query strings. Nothing in one is ignored."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from earmark.vocabulary import EVERY_BUDGET, MAX_TOTAL, Effect, Every, Role
+from earmark.wire.values import (
+    Amount,
+    Digest,
+    Evidence,
+    Line,
+    Moment,
+    Name,
+    OperationKey,
+    Percentages,
+    PositiveAmount,
+    Principal,
+    ResourcePatterns,
+    Scope,
+    TimeZone,
+    Unit,
+)
+
+
+class Request(BaseModel):
+    # A function builds the validators of its own routes only.
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+    )
+
+
+class Period(Request):
+    every: Every
+    time_zone: TimeZone = "UTC"
+
+
+class Rules(Request):
+    max_amount: Amount | None = None
+    allowed_resources: ResourcePatterns | None = None
+    expires_at: Moment | None = None
+    alert_at: Percentages | None = None
+
+
+class NewBudget(Rules):
+    id: Name
+    unit: Unit
+    limit: Amount
+    period: Period | None = None
+
+
+class NewSubBudget(Rules):
+    operation_key: OperationKey
+    name: Name
+    limit: PositiveAmount
+
+
+class BudgetChange(Rules):
+    """Only the fields that are present change. Null clears a rule."""
+
+    limit: Amount | None = None
+    status: Literal["active", "frozen"] | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("names no term to change")
+        for name in sorted(self.model_fields_set & {"limit", "status"}):
+            if getattr(self, name) is None:
+                raise ValueError(f"cannot clear {name}; leave it out to keep it")
+        return self
+
+
+class NewKey(Request):
+    name: Principal
+    roles: Annotated[list[Role], Field(min_length=1, max_length=len(Role))]
+    budget: Scope
+
+    @model_validator(mode="after")
+    def _admins_have_no_scope(self) -> Self:
+        if Role.ADMIN in self.roles and self.budget != EVERY_BUDGET:
+            raise ValueError('gives the admin role, so its budget must be "*"')
+        return self
+
+
+class Authorization(Request):
+    operation_key: OperationKey
+    amount: PositiveAmount
+    unit: Unit
+    action: Line
+    resource: Line
+    arguments_digest: Digest | None = None
+
+
+class Claim(Request):
+    claim_key: Line
+
+
+class NewObservation(Request):
+    effect: Effect
+    amount: Amount | None = None
+    unit: Unit | None = None
+    claim_key: Line | None = None
+    evidence: Evidence | None = None
+
+    @model_validator(mode="after")
+    def _amount_is_whole(self) -> Self:
+        if self.amount is not None and self.effect is not Effect.OCCURRED:
+            raise ValueError('has an amount, which only the effect "occurred" takes')
+        if self.amount is not None and self.unit is None:
+            raise ValueError("has an amount without its unit")
+        return self
+
+
+class NewRefund(Request):
+    refund_key: OperationKey
+    amount: PositiveAmount
+    unit: Unit
+    reason: Line
+
+
+class PageQuery(Request):
+    cursor: Annotated[Line, Field(max_length=512)] | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+
+
+class RevisionQuery(Request):
+    cursor: Annotated[int, Field(ge=1, le=MAX_TOTAL)] | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+
+
+class OperationsQuery(RevisionQuery):
+    """`held` lists open holds, oldest first. `flagged` lists flagged operations, newest first."""
+
+    state: Literal["held", "flagged"] = "held"
+
+
+class JournalQuery(RevisionQuery):
+    """The cursor is the first revision to return."""
+
+    order: Literal["asc", "desc"] = "asc"
