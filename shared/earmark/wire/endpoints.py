@@ -82,7 +82,7 @@ CREATE_SUB_BUDGET = Endpoint(
     _BUDGET + "/sub-budgets",
     "Hand part of a budget to another agent",
     (ADMIN, AGENT),
-    {201: answers.SubBudget, 200: answers.SubBudget, 402: answers.Denial, 409: Problem},
+    {201: answers.SubBudget, 402: answers.Denial, 409: Problem},
     body=requests.NewSubBudget,
 )
 CLOSE_BUDGET = Endpoint(
