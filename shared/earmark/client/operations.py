@@ -1,0 +1,234 @@
+"""Calls that follow one spend: ask, claim, report, refund, and read what became of it."""
+
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from earmark.client.base import Base, given, new_key
+from earmark.client.errors import NotSettled
+from earmark.client.plans import Pages, Plan, listing, method
+from earmark.vocabulary import Effect, State
+from earmark.wire import answers, endpoints
+from earmark.wire.endpoints import Endpoint
+
+_FIRST_POLL_S = 0.02
+_SLOWEST_POLL_S = 1.0
+
+
+class Claimed(answers.Operation):
+    """An operation whose one run the caller has won. Reporting `none` takes `claim_key`."""
+
+    claim_key: str
+
+
+class OperationCalls(Base):
+    @method
+    def authorize(
+        self,
+        budget: str,
+        amount: int | str,
+        *,
+        action: str,
+        resource: str,
+        operation_key: str | None = None,
+        arguments_digest: str | None = None,
+    ) -> Plan[answers.Permit]:
+        """Hold the amount and return a permit, or raise `Denied`.
+
+        Calls with the same `operation_key` are one purchase. Without one, each call is new.
+        """
+        return self._ask(
+            endpoints.AUTHORIZE, budget, amount, action, resource, operation_key, arguments_digest
+        )
+
+    @method
+    def check(
+        self,
+        budget: str,
+        amount: int | str,
+        *,
+        action: str,
+        resource: str,
+        operation_key: str | None = None,
+        arguments_digest: str | None = None,
+    ) -> Plan[answers.Check]:
+        """Ask whether `authorize` would permit this now. Nothing is held or promised."""
+        return self._ask(
+            endpoints.CHECK, budget, amount, action, resource, operation_key, arguments_digest
+        )
+
+    @method
+    def claim(
+        self, budget: str, operation_key: str, *, claim_key: str | None = None
+    ) -> Plan[Claimed]:
+        """Win the permit's one run, or raise `Conflict`."""
+        claim_key = new_key() if claim_key is None else claim_key
+        operation = yield from self._call(
+            endpoints.CLAIM, _path(budget, operation_key), body={"claim_key": claim_key}
+        )
+        return Claimed(**vars(operation), claim_key=claim_key)
+
+    @method
+    def occurred(
+        self,
+        budget: str,
+        operation_key: str,
+        amount: int | str | None = None,
+        *,
+        claim_key: str | None = None,
+        evidence: Mapping[str, Any] | None = None,
+    ) -> Plan[answers.Operation]:
+        """Report that it happened. Without an amount, it counts as the amount that was held."""
+        return self._observe(budget, operation_key, Effect.OCCURRED, amount, claim_key, evidence)
+
+    @method
+    def none(
+        self,
+        budget: str,
+        operation_key: str,
+        *,
+        claim_key: str | None = None,
+        evidence: Mapping[str, Any] | None = None,
+    ) -> Plan[answers.Operation]:
+        """Report that it did not happen and no longer can, which frees the hold."""
+        return self._observe(budget, operation_key, Effect.NONE, None, claim_key, evidence)
+
+    @method
+    def unknown(
+        self,
+        budget: str,
+        operation_key: str,
+        *,
+        claim_key: str | None = None,
+        evidence: Mapping[str, Any] | None = None,
+    ) -> Plan[answers.Operation]:
+        """Report that the outcome could not be seen. The hold stays."""
+        return self._observe(budget, operation_key, Effect.UNKNOWN, None, claim_key, evidence)
+
+    @method
+    def observe(
+        self,
+        budget: str,
+        operation_key: str,
+        effect: Effect | str,
+        amount: int | str | None = None,
+        *,
+        claim_key: str | None = None,
+        evidence: Mapping[str, Any] | None = None,
+    ) -> Plan[answers.Operation]:
+        """`occurred`, `none` or `unknown`, chosen by a value."""
+        return self._observe(budget, operation_key, effect, amount, claim_key, evidence)
+
+    @method
+    def refund(
+        self,
+        budget: str,
+        operation_key: str,
+        amount: int | str,
+        *,
+        reason: str,
+        refund_key: str | None = None,
+    ) -> Plan[answers.Operation]:
+        """Give consumed money back, once per `refund_key`."""
+        body = {"refund_key": new_key() if refund_key is None else refund_key, "reason": reason}
+        path = _path(budget, operation_key)
+        return self._with_amount(
+            budget,
+            amount,
+            lambda counted: self._call(endpoints.REFUND, path, body=body | counted),
+            operation_key,
+        )
+
+    @method
+    def operation(self, budget: str, operation_key: str) -> Plan[answers.Operation]:
+        """An operation's state and the reports about it."""
+        return self._call(endpoints.GET_OPERATION, _path(budget, operation_key))
+
+    @method
+    def wait_until_settled(
+        self, budget: str, operation_key: str, *, timeout: float = 30.0
+    ) -> Plan[answers.Operation]:
+        """Wait until it is no longer held and every report is applied, or raise `NotSettled`."""
+        deadline, pause = time.monotonic() + timeout, _FIRST_POLL_S
+        while True:
+            operation: answers.Operation = yield from self._call(
+                endpoints.GET_OPERATION, _path(budget, operation_key)
+            )
+            if operation.state is not State.HELD and not operation.pending:
+                return operation
+            if (left := deadline - time.monotonic()) <= 0:
+                raise NotSettled(operation)
+            yield min(pause, left)
+            pause = min(pause * 1.5, _SLOWEST_POLL_S)
+
+    @listing
+    def holds(
+        self, budget: str, *, older_than: timedelta | None = None, page_size: int = 100
+    ) -> Pages[answers.Operation]:
+        """Open holds, oldest first. `older_than` also leaves out the holds of sub-budgets."""
+        query = {"state": "held", "limit": page_size}
+        pages = self._pages(endpoints.LIST_OPERATIONS, {"budget_id": budget}, query)
+        if older_than is None:
+            return pages
+        now = datetime.now(UTC)
+
+        def old_only(cursor: str | None) -> Plan[tuple[list[answers.Operation], str | None]]:
+            holds, following = yield from pages(cursor)
+            old = [hold for hold in holds if now - hold.decided_at >= older_than]
+            return (
+                [hold for hold in old if hold.sub_budget is None],
+                following if len(old) == len(holds) else None,
+            )
+
+        return old_only
+
+    @listing
+    def flagged(self, budget: str, *, page_size: int = 100) -> Pages[answers.Operation]:
+        """Flagged operations, newest first."""
+        query = {"state": "flagged", "limit": page_size}
+        return self._pages(endpoints.LIST_OPERATIONS, {"budget_id": budget}, query)
+
+    def _ask(
+        self,
+        endpoint: Endpoint,
+        budget: str,
+        amount: int | str,
+        action: str,
+        resource: str,
+        operation_key: str | None,
+        arguments_digest: str | None,
+    ) -> Plan[Any]:
+        body = given(
+            operation_key=new_key() if operation_key is None else operation_key,
+            action=action,
+            resource=resource,
+            arguments_digest=arguments_digest,
+        )
+        return self._with_amount(
+            budget,
+            amount,
+            lambda counted: self._call(endpoint, {"budget_id": budget}, body=body | counted),
+        )
+
+    def _observe(
+        self,
+        budget: str,
+        operation_key: str,
+        effect: Effect | str,
+        amount: int | str | None,
+        claim_key: str | None,
+        evidence: Mapping[str, Any] | None,
+    ) -> Plan[answers.Operation]:
+        body = given(effect=effect, claim_key=claim_key, evidence=evidence)
+
+        def send(counted: dict[str, Any]) -> Plan[answers.Operation]:
+            return self._call(endpoints.OBSERVE, _path(budget, operation_key), body=body | counted)
+
+        if amount is None:
+            return send({})
+        return self._with_amount(budget, amount, send, operation_key)
+
+
+def _path(budget: str, operation_key: str) -> dict[str, str]:
+    return {"budget_id": budget, "operation_key": operation_key}

@@ -1,0 +1,125 @@
+"""How one piece of logic serves both clients.
+
+A call is written as a plan: a generator that yields each request to send or number of seconds to
+wait, and is given the response. `Blocking` and `Awaiting` carry plans out, and `method` and
+`listing` turn a plan into a method whose type suits the client that it is read from.
+"""
+
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
+from functools import wraps
+from types import MethodType
+from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
+
+import httpx2
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Reply: TypeAlias = httpx2.Response | httpx2.RequestError
+Plan: TypeAlias = Generator[httpx2.Request | float, Any, T]
+# Given a cursor, reads one page's items and the next cursor.
+Pages: TypeAlias = Callable[[str | None], Plan[tuple[list[T], str | None]]]
+
+
+class Blocking:
+    _http: httpx2.Client
+
+    def _run(self, plan: Plan[T]) -> T:
+        reply: Reply | None = None
+        while True:
+            try:
+                step = plan.send(reply)
+            except StopIteration as finished:
+                result: T = finished.value
+                return result
+            reply = None
+            if isinstance(step, httpx2.Request):
+                try:
+                    reply = self._http.send(step)
+                except httpx2.RequestError as error:
+                    reply = error
+            else:
+                time.sleep(step)
+
+    def _follow(self, pages: Pages[T]) -> Iterator[T]:
+        cursor = None
+        while True:
+            items, cursor = self._run(pages(cursor))
+            yield from items
+            if cursor is None:
+                return
+
+
+class Awaiting:
+    _http: httpx2.AsyncClient
+
+    async def _run(self, plan: Plan[T]) -> T:
+        # Imported here so that the blocking client starts without it.
+        from anyio import sleep
+
+        reply: Reply | None = None
+        while True:
+            try:
+                step = plan.send(reply)
+            except StopIteration as finished:
+                result: T = finished.value
+                return result
+            reply = None
+            if isinstance(step, httpx2.Request):
+                try:
+                    reply = await self._http.send(step)
+                except httpx2.RequestError as error:
+                    reply = error
+            else:
+                await sleep(step)
+
+    async def _follow(self, pages: Pages[T]) -> AsyncIterator[T]:
+        cursor = None
+        while True:
+            items, cursor = await self._run(pages(cursor))
+            for item in items:
+                yield item
+            if cursor is None:
+                return
+
+
+class method(Generic[P, T]):
+    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
+        @wraps(plan)
+        def blocking(client: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return client._run(plan(client, *args, **kwargs))
+
+        @wraps(plan)
+        async def awaiting(client: Awaiting, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await client._run(plan(client, *args, **kwargs))
+
+        self._blocking, self._awaiting = blocking, awaiting
+
+    @overload
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+    def __get__(self, client: object, owner: type) -> Callable[..., Any]:
+        function = self._awaiting if issubclass(owner, Awaiting) else self._blocking
+        return function if client is None else MethodType(function, client)
+
+
+class listing(Generic[P, T]):
+    def __init__(self, pages: Callable[Concatenate[Any, P], Pages[T]]) -> None:
+        @wraps(pages)
+        def follow(client: Blocking | Awaiting, /, *args: P.args, **kwargs: P.kwargs) -> object:
+            return client._follow(pages(client, *args, **kwargs))
+
+        self._follow = follow
+
+    @overload
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, Iterator[T]]: ...
+    @overload
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, AsyncIterator[T]]: ...
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+    def __get__(self, client: object, owner: type) -> Callable[..., Any]:
+        return self._follow if client is None else MethodType(self._follow, client)
