@@ -71,6 +71,7 @@ class Code(StrEnum):
     UNAUTHENTICATED = "unauthenticated"
     FORBIDDEN = "forbidden"
     NOT_FOUND = "not_found"
+    METHOD_NOT_ALLOWED = "method_not_allowed"
     TOO_LARGE = "too_large"
     INVALID_REQUEST = "invalid_request"
     UNIT_MISMATCH = "unit_mismatch"

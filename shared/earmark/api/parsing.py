@@ -1,0 +1,109 @@
+"""Strict reading of bodies, query strings and paths."""
+
+import json
+from base64 import b64decode
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NoReturn, TypeVar
+from urllib.parse import parse_qsl, unquote
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from earmark.ledger.commands import Refusal
+from earmark.service.runtime import Refused
+from earmark.vocabulary import MAX_BODY_BYTES, Code
+from earmark.wire.requests import Request
+from earmark.wire.values import BudgetId, KeyId, Name, OperationKey
+
+Model = TypeVar("Model", bound=Request)
+
+PATH_PARAMETERS = {
+    "budget_id": BudgetId,
+    "operation_key": OperationKey,
+    "key_id": KeyId,
+    "name": Name,
+}
+_FAULTS_SHOWN = 5
+_LONGEST_NAME_SHOWN = 80
+
+
+def invalid(cause: str) -> Refused:
+    return Refused(
+        Refusal(Code.INVALID_REQUEST, f"{cause}. Nothing was changed. Correct it and resend.")
+    )
+
+
+def body(event: dict[str, Any], model: type[Model]) -> Model:
+    text = event.get("body") or ""
+    data = b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="surrogatepass")
+    if len(data) > MAX_BODY_BYTES:
+        raise Refused(
+            Refusal(
+                Code.TOO_LARGE,
+                f"The body is {len(data)} bytes and the limit is {MAX_BODY_BYTES}. "
+                "Nothing was changed. Send less.",
+            )
+        )
+    try:
+        value = json.loads(
+            data.decode("utf-8-sig") or "{}", object_pairs_hook=_unique, parse_constant=_not_json
+        )
+    except UnicodeDecodeError as error:
+        raise invalid(f"The body is not UTF-8, from byte {error.start}") from error
+    except RecursionError as error:
+        raise invalid("The body's JSON is nested too deeply") from error
+    except ValueError as error:
+        raise invalid(f"The body is not valid JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise invalid("The body must be a JSON object")
+    return _validated(model, value, "The body")
+
+
+def query(event: dict[str, Any], model: type[Model]) -> Model:
+    pairs = parse_qsl(event.get("rawQueryString", ""), keep_blank_values=True)
+    return _validated(model, _unique(pairs), "The query")
+
+
+def path_parameter(name: str, raw: str) -> str:
+    try:
+        return _path_adapter(name).validate_python(unquote(raw))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+        raise invalid(f"The {name.replace('_', ' ')} in the path is invalid: {cause}") from error
+
+
+@cache
+def _path_adapter(name: str) -> TypeAdapter[str]:
+    return TypeAdapter(PATH_PARAMETERS[name])
+
+
+def _unique(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise invalid(f"The name {name[:_LONGEST_NAME_SHOWN]!r} is a duplicate")
+    return members
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")
+
+
+def _validated(model: type[Model], value: dict[str, Any], subject: str) -> Model:
+    try:
+        return model.model_validate(value, by_alias=True, by_name=False)
+    except ValidationError as error:
+        faults = error.errors(include_input=False, include_url=False)[:_FAULTS_SHOWN]
+        raise invalid("; ".join(_describe(fault, subject) for fault in faults)) from error
+
+
+def _describe(fault: ErrorDetails, subject: str) -> str:
+    name = ".".join(map(str, fault["loc"]))[:_LONGEST_NAME_SHOWN]
+    subject = f"Field {name!r}" if name else subject
+    if fault["type"] == "extra_forbidden":
+        return f"{subject} is unknown"
+    if fault["type"] == "value_error":
+        return f"{subject} {fault['ctx']['error']}"
+    return f"{subject} is invalid: {fault['msg']}"

@@ -1,0 +1,121 @@
+"""What can be asked of a budget, and the refusal that leaves it unchanged.
+
+Any process may apply a command, any number of times: once it has had its effect, applying it
+again has none.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from earmark.ledger.state import Request, Terms
+from earmark.vocabulary import Code
+
+
+@dataclass(frozen=True)
+class Authorize:
+    request: Request
+    kind: Literal["authorize"] = "authorize"
+
+
+@dataclass(frozen=True)
+class Delegate:
+    request: Request
+    sub_budget: str
+    terms: Terms
+    kind: Literal["delegate"] = "delegate"
+
+
+@dataclass(frozen=True)
+class Settle:
+    operation_keys: tuple[str, ...]
+    kind: Literal["settle"] = "settle"
+
+
+@dataclass(frozen=True)
+class Refund:
+    by: str
+    operation_key: str
+    refund_key: str
+    amount: int
+    unit: str
+    reason: str
+    kind: Literal["refund"] = "refund"
+
+
+@dataclass(frozen=True)
+class ChangeTerms:
+    """Replaces version `replaces` only, so a dead caller's change cannot undo a later one."""
+
+    attempt: str
+    by: str
+    terms: Terms
+    replaces: int
+    kind: Literal["change_terms"] = "change_terms"
+
+
+@dataclass(frozen=True)
+class Close:
+    by: str
+    kind: Literal["close"] = "close"
+
+
+@dataclass(frozen=True)
+class Expire:
+    """Closes a sub-budget if its time is up or an ancestor is gone for good."""
+
+    kind: Literal["expire"] = "expire"
+
+
+Command = Authorize | Delegate | Settle | Refund | ChangeTerms | Close | Expire
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """`detail` says what happened, whether money moved and what to do next."""
+
+    code: Code
+    detail: str
+    unit: str | None = None
+
+
+def operation_keys(command: Command) -> tuple[str, ...]:
+    """The operations that the command reads and may write."""
+    match command:
+        case Authorize() | Delegate():
+            return (command.request.operation_key,)
+        case Settle():
+            return command.operation_keys
+        case Refund():
+            return (command.operation_key,)
+        case _:
+            return ()
+
+
+def sub_budgets(command: Command) -> tuple[str, ...]:
+    """The budgets that the command may create."""
+    return (command.sub_budget,) if isinstance(command, Delegate) else ()
+
+
+def unit_mismatch(sent: str, counted: str) -> Refusal:
+    return Refusal(
+        Code.UNIT_MISMATCH,
+        f"The unit is {sent}, but this budget counts {counted}. Nothing was changed. "
+        f"Send the amount in {counted}.",
+        unit=counted,
+    )
+
+
+def unknown_operation(operation_key: str) -> Refusal:
+    return Refusal(
+        Code.NOT_FOUND,
+        f"No operation '{operation_key}' has been decided on this budget. Nothing was changed. "
+        "Check the budget and the operation key.",
+    )
+
+
+def follows_sub_budget(operation_key: str, sub_budget: str) -> Refusal:
+    return Refusal(
+        Code.DELEGATED,
+        f"Operation '{operation_key}' follows sub-budget '{sub_budget}' and nothing else. "
+        "Nothing was changed. Act on that budget's own operations, or close it.",
+    )

@@ -1,0 +1,77 @@
+"""Handing part of a budget over, and getting it back."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from earmark.ledger import delegation, periods
+from earmark.ledger.commands import Close, Expire, Refusal
+from earmark.ledger.state import Budget, Terms
+from earmark.service import budgets, keys
+from earmark.service.authorizing import Decided
+from earmark.service.runtime import Refused, Service, accepted
+from earmark.service.settling import follow_up
+from earmark.service.submit import submit
+from earmark.store.connection import StoreError
+from earmark.store.keys import Key
+from earmark.vocabulary import Code, Role, Status
+from earmark.wire.requests import NewSubBudget
+
+# Closing a budget closes this many of its descendants at once. The sweep closes any others.
+_DESCENDANTS_CLOSED_AT_ONCE = 25
+
+
+class Delegated(NamedTuple):
+    budget: Budget
+    key: Key
+    secret: str
+
+
+def delegate(
+    service: Service, budget_id: str, caller: Key, new: NewSubBudget
+) -> tuple[Decided, Delegated | None]:
+    """The decision on the parent and, if it is a permit, the sub-budget with a key for it."""
+    unit = budgets.get(service, budget_id).terms.unit
+    child_id = f"{budget_id}.{new.name}"
+    terms = budgets.with_rules(Terms(unit, new.limit), new)
+    command = accepted(
+        delegation.command_for(
+            service.nonce(), caller.name, caller.id, new.operation_key, child_id, terms
+        )
+    )
+    book = submit(service, budget_id, command, service.deadline())
+    decided = Decided.for_request(command.request, book.operation(new.operation_key))
+    if not decided.operation.permitted:
+        return decided, None
+    child = book.children[child_id] or budgets.get(service, child_id)
+    # Secrets are not kept, so a retry gets a key of its own, under the same name.
+    key, secret = keys.issue(
+        service.store, f"{caller.name}/{new.name}", [Role.AGENT], child_id, delegator=caller
+    )
+    return decided, Delegated(child, key, secret)
+
+
+def close(service: Service, budget_id: str, caller: Key) -> Budget:
+    grant = budgets.get(service, budget_id).grant
+    if Role.ADMIN not in caller.roles and not (grant and grant.creator == caller.name):
+        raise Refused(
+            Refusal(
+                Code.FORBIDDEN,
+                f"Only an admin, or the agent that created it, can close '{budget_id}'. "
+                "Nothing was changed.",
+            )
+        )
+    deadline = service.deadline()
+    budget = submit(service, budget_id, Close(caller.name), deadline).budget
+    follow_up(service, budget)
+    with suppress(StoreError):
+        descendants, _ = budgets.page(service, budget_id, budget_id, _DESCENDANTS_CLOSED_AT_ONCE)
+        for descendant in descendants:
+            if descendant.terms.status is not Status.CLOSED and deadline.remaining_ms > 0:
+                expire(service, descendant.id)
+        budget = budgets.get(service, budget_id)
+    return periods.as_of(budget, service.clock.now_ms())
+
+
+def expire(service: Service, budget_id: str) -> None:
+    """Close a sub-budget if it has expired or an ancestor has closed."""
+    follow_up(service, submit(service, budget_id, Expire(), service.deadline()).budget)

@@ -1,0 +1,92 @@
+"""Issuing, recognising and revoking keys."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from hmac import compare_digest
+
+from earmark.digest import digest_bytes
+from earmark.ledger.commands import Refusal
+from earmark.service.runtime import Refused, Service
+from earmark.store import layout, listings
+from earmark.store.connection import Store
+from earmark.store.keys import Key, add_key, read_keys, revoke_key
+from earmark.vocabulary import Code, Role
+
+# Under the 5 seconds within which a revocation must take effect.
+_CACHE_MS = 4000
+_CACHED_KEYS = 10_000
+
+
+def _identify(secret: str) -> tuple[str, str]:
+    """A key's id and its secret's digest. Secrets are random, so a fast hash is enough."""
+    secret_digest = digest_bytes(secret.encode(errors="surrogatepass"))
+    return f"key_{digest_bytes(secret_digest.encode())[:24]}", secret_digest
+
+
+def issue(
+    store: Store,
+    name: str,
+    roles: Iterable[Role],
+    scope: str,
+    secret: str | None = None,
+    delegator: Key | None = None,
+) -> tuple[Key, str]:
+    service = Service(store)
+    secret = secret or f"emk_{secrets.token_urlsafe(32)}"
+    key = Key(
+        *_identify(secret),
+        name=name,
+        roles=tuple(sorted(map(Role, set(roles)))),
+        scope=scope,
+        created_at_ms=service.clock.now_ms(),
+        delegators=(*delegator.delegators, delegator.id) if delegator else (),
+    )
+    service.retry(lambda: add_key(store, key))
+    return key, secret
+
+
+def revoke(service: Service, key_id: str) -> None:
+    key = service.retry(lambda: read_keys(service.store, [key_id])).get(key_id)
+    if key is None:
+        detail = f"There is no key '{key_id}'. Nothing was revoked. List the keys to find its id."
+        raise Refused(Refusal(Code.NOT_FOUND, detail))
+    service.retry(lambda: revoke_key(service.store, key))
+
+
+def page(service: Service, after: str | None, limit: int) -> tuple[list[Key], str | None]:
+    """Keys that work, and the cursor of the next page."""
+    ids, more = service.retry(
+        lambda: listings.directory(service.store, layout.KEY_DIRECTORY, "", after, limit)
+    )
+    return _working(service, ids), ids[-1] if more and ids else None
+
+
+def _working(service: Service, key_ids: Sequence[str]) -> list[Key]:
+    """A key works while neither it nor any key that it descends from has been revoked."""
+    known = service.retry(lambda: read_keys(service.store, key_ids))
+    keys = [known[key_id] for key_id in key_ids if key_id in known]
+    missing = [other for key in keys for other in key.delegators if other not in known]
+    known |= service.retry(lambda: read_keys(service.store, missing))
+    live = {key.id for key in known.values() if not key.revoked}
+    return [key for key in keys if live.issuperset((key.id, *key.delegators))]
+
+
+class Authenticator:
+    """Remembers recent callers, so that most requests need no read for their key."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._recent: dict[str, tuple[Key, int]] = {}
+
+    def key_for(self, secret: str) -> Key | None:
+        key_id, secret_digest = _identify(secret)
+        now_ms = self._service.clock.now_ms()
+        key, read_at_ms = self._recent.get(key_id, (None, 0))
+        if key is None or not 0 <= now_ms - read_at_ms < _CACHE_MS:
+            key = next(iter(_working(self._service, [key_id])), None)
+            if key is None:
+                return None
+            if len(self._recent) >= _CACHED_KEYS:
+                self._recent.clear()
+            self._recent[key_id] = key, now_ms
+        return key if compare_digest(key.secret_digest, secret_digest) else None

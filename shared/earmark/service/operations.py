@@ -1,0 +1,82 @@
+"""Reading operations, and storing the observations and claims made about them."""
+
+from earmark.ledger import observations
+from earmark.ledger.commands import Refusal, unknown_operation
+from earmark.ledger.state import Operation
+from earmark.service.budgets import load_book
+from earmark.service.runtime import Refused, Service, accepted, unknown_budget
+from earmark.store import layout, listings
+from earmark.store.books import read_book, read_operations
+from earmark.store.commit import write_operation
+from earmark.store.keys import Key
+from earmark.vocabulary import Role, State
+from earmark.wire.requests import NewObservation, OperationsQuery
+
+
+def get(service: Service, budget_id: str, operation_key: str) -> Operation:
+    return service.retry(lambda: _read(service, budget_id, operation_key))
+
+
+def _read(service: Service, budget_id: str, operation_key: str) -> Operation:
+    operation = read_operations(service.store, budget_id, [operation_key])[operation_key]
+    return _existing(operation, operation_key)
+
+
+def _existing(operation: Operation | None, operation_key: str) -> Operation:
+    if operation is None:
+        raise Refused(unknown_operation(operation_key))
+    return operation
+
+
+def page(
+    service: Service, budget_id: str, query: OperationsQuery
+) -> tuple[list[Operation], int | None]:
+    """Open holds or flagged operations, and the cursor of the next page."""
+    held = query.state == "held"
+    index = layout.HOLDS_INDEX if held else layout.FLAGGED_INDEX
+    keys, more = service.retry(
+        lambda: listings.indexed_operations(
+            service.store, index, budget_id, query.cursor, query.limit
+        )
+    )
+    found = load_book(service, budget_id, list(keys.values())).operations.values()
+    # An index lags, so it can name a hold that has been settled.
+    operations = [op for op in found if op and (op.state is State.HELD or not held)]
+    return operations, list(keys)[-1] if more and keys else None
+
+
+def observe(
+    service: Service, budget_id: str, operation_key: str, observer: Key, report: NewObservation
+) -> Operation:
+    """Store an observation. The table's stream then brings it to settlement."""
+    new = observations.observation(
+        observer.name, report.effect, report.amount, report.evidence, service.clock.now_ms()
+    )
+    by_admin = Role.ADMIN in observer.roles
+
+    def attempt() -> Operation:
+        read = _read(service, budget_id, operation_key)
+        result = observations.accept(read, new, report.unit, report.claim_key, by_admin)
+        return _store(service, budget_id, read, result)
+
+    return service.retry(attempt)
+
+
+def claim(service: Service, budget_id: str, operation_key: str, claim_key: str) -> Operation:
+    def attempt() -> Operation:
+        book = read_book(service.store, budget_id, [operation_key])
+        if book is None:
+            raise unknown_budget(budget_id)
+        read = _existing(book.operations[operation_key], operation_key)
+        return _store(service, budget_id, read, observations.claim(book, read, claim_key))
+
+    return service.retry(attempt)
+
+
+def _store(
+    service: Service, budget_id: str, read: Operation, result: Operation | Refusal
+) -> Operation:
+    operation = accepted(result)
+    if operation != read:
+        write_operation(service.store, budget_id, operation)
+    return operation

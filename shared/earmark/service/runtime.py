@@ -1,0 +1,82 @@
+"""What the service runs on. Time and chance are injected, so a simulator can replace both."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from random import Random, SystemRandom
+from typing import TypeVar
+
+from earmark.ledger.commands import Refusal
+from earmark.store.connection import Store, Transient
+from earmark.vocabulary import Code
+
+Value = TypeVar("Value")
+
+REQUEST_DEADLINE_MS = 5000
+_FIRST_BACKOFF_MS = 10
+_LONGEST_BACKOFF_MS = 400
+
+
+class Clock:
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def sleep_ms(self, duration_ms: float) -> None:
+        time.sleep(duration_ms / 1000)
+
+
+class Refused(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.detail)
+        self.refusal = refusal
+
+
+def accepted(result: Value | Refusal) -> Value:
+    if isinstance(result, Refusal):
+        raise Refused(result)
+    return result
+
+
+def unknown_budget(budget_id: str) -> Refused:
+    detail = f"There is no budget '{budget_id}'. Nothing was changed. Check its id, or create it."
+    return Refused(Refusal(Code.NOT_FOUND, detail))
+
+
+@dataclass(frozen=True)
+class Service:
+    store: Store
+    clock: Clock = field(default_factory=Clock)
+    # Keeps no state, so processes that were forked or restored from one snapshot still differ.
+    random: Random = field(default_factory=SystemRandom)
+
+    def nonce(self) -> str:
+        return f"{self.random.getrandbits(64):016x}"
+
+    def deadline(self) -> "Deadline":
+        return Deadline(self, self.clock.now_ms() + REQUEST_DEADLINE_MS)
+
+    def retry(self, attempt: Callable[[], Value]) -> Value:
+        return self.deadline().retry(attempt)
+
+
+@dataclass(frozen=True)
+class Deadline:
+    service: Service
+    at_ms: int
+
+    @property
+    def remaining_ms(self) -> int:
+        return self.at_ms - self.service.clock.now_ms()
+
+    def retry(self, attempt: Callable[[], Value]) -> Value:
+        """Repeat `attempt` through passing faults. It must cope with its own earlier writes."""
+        ceiling_ms = _FIRST_BACKOFF_MS
+        while True:
+            try:
+                return attempt()
+            except Transient:
+                pause_ms = self.service.random.uniform(0, ceiling_ms)
+                if pause_ms >= self.remaining_ms:
+                    raise
+            self.service.clock.sleep_ms(pause_ms)
+            ceiling_ms = min(2 * ceiling_ms, _LONGEST_BACKOFF_MS)

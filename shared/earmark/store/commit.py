@@ -1,0 +1,96 @@
+"""The one way to change a budget: a transaction, conditional on the `stateRevision` read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from earmark.ledger.book import Book
+from earmark.ledger.state import Operation
+from earmark.store import items, layout
+from earmark.store.connection import Conflict, Store, StoreError
+from earmark.store.layout import Address, Item
+
+MAX_ACTIONS = 100
+# A little under DynamoDB's 400 KB an item and 4 MB a transaction, which count more than values.
+_MAX_ITEM_BYTES = 390_000
+_MAX_TRANSACTION_BYTES = 3_800_000
+
+ABSENT: dict[str, Any] = {"ConditionExpression": "attribute_not_exists(pk)"}
+
+
+class Cancelled(Conflict):
+    """Nothing was written, because of the items at `culprits`."""
+
+    def __init__(self, message: str, culprits: set[Address]) -> None:
+        super().__init__(message)
+        self.culprits = culprits
+
+
+class TooLarge(StoreError):
+    """Nothing was sent: the changes do not fit in one transaction."""
+
+
+def commit(
+    store: Store,
+    book: Book,
+    parent_hold: tuple[str, Operation] | None = None,
+    served: Sequence[Address] = (),
+) -> None:
+    """Write all that `book` has gained since it was read, or nothing.
+
+    `parent_hold` carries a sub-budget's report. `served` are the inbox entries that this answers:
+    if a caller has withdrawn one, nothing is written.
+    """
+    puts = _puts(book) if book.entries else []
+    if parent_hold:
+        puts.append(_operation_put(*parent_hold))
+    sizes = [items.size_bytes(item) for item, _ in puts]
+    if max(sizes, default=0) > _MAX_ITEM_BYTES or sum(sizes) > _MAX_TRANSACTION_BYTES:
+        raise TooLarge(f"A commit of {sum(sizes)} bytes to '{book.budget.id}' does not fit")
+    actions = [{"Put": {"TableName": store.ledger_table, "Item": i, **when}} for i, when in puts]
+    exists = {"TableName": store.inbox_table, "ConditionExpression": "attribute_exists(pk)"}
+    actions += [{"Delete": {"Key": address.key, **exists}} for address in served]
+    try:
+        store.transact(actions)
+    except Conflict as error:
+        addresses = [*(Address.of(item) for item, _ in puts), *served]
+        raise Cancelled(str(error), {addresses[at] for at in error.positions}) from error
+
+
+def write_operation(store: Store, budget_id: str, operation: Operation) -> None:
+    """Store an accepted observation or claim. These move no money and take no revision."""
+    item, condition = _operation_put(budget_id, operation)
+    store.put(store.ledger_table, item, **condition)
+
+
+def _puts(book: Book) -> list[tuple[Item, dict[str, Any]]]:
+    budget = book.budget
+    read_revision = budget.revision - len(book.entries)
+    puts = [
+        (items.head_item(budget), head_condition(read_revision)),
+        (items.journal_item(book), {}),
+        *(_operation_put(budget.id, book.operation(key)) for key in book.changed),
+    ]
+    if read_revision == 0:
+        puts.append((items.new_item(Address(layout.BUDGET_DIRECTORY, budget.id)), {}))
+    return puts + [put for child in book.opened for put in _puts(child)]
+
+
+def _operation_put(budget_id: str, operation: Operation) -> tuple[Item, dict[str, Any]]:
+    return items.operation_item(budget_id, operation), operation_condition(operation.version)
+
+
+def head_condition(read_revision: int) -> dict[str, Any]:
+    return _unchanged("stateRevision", read_revision)
+
+
+def operation_condition(read_version: int) -> dict[str, Any]:
+    return _unchanged("version", read_version)
+
+
+def _unchanged(attribute: str, read: int) -> dict[str, Any]:
+    if read == 0:
+        return ABSENT
+    return {
+        "ConditionExpression": f"{attribute} = :read",
+        "ExpressionAttributeValues": {":read": items.number(read)},
+    }

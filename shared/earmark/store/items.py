@@ -1,0 +1,103 @@
+"""Ledger state to DynamoDB items and back.
+
+State is one JSON attribute, `doc`. The other attributes are those that conditions, indexes and
+stream filters need.
+"""
+
+import json
+import zlib
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from earmark.ledger.alerts import Alert
+from earmark.ledger.book import Book
+from earmark.ledger.state import Budget, Operation
+from earmark.store import layout
+from earmark.store.connection import Unreadable
+from earmark.store.layout import FORMAT_VERSION, Address, Item
+from earmark.vocabulary import State
+
+Value = TypeVar("Value")
+
+
+def number(value: int) -> Item:
+    return {"N": str(value)}
+
+
+def new_item(address: Address, **attributes: Item) -> Item:
+    return {**address.key, "format": number(FORMAT_VERSION), **attributes}
+
+
+def check_format(item: Item) -> None:
+    if item.get("format") != number(FORMAT_VERSION):
+        raise Unreadable(f"{Address.of(item)} has format {item.get('format')}")
+
+
+class Codec(Generic[Value]):
+    def __init__(self, adapter: TypeAdapter[Value]) -> None:
+        self._adapter = adapter
+
+    def item(self, address: Address, value: Value, **attributes: Item) -> Item:
+        document = self._adapter.dump_json(value).decode()
+        return new_item(address, doc={"S": document}, **attributes)
+
+    def value(self, item: Item) -> Value:
+        check_format(item)
+        try:
+            return self._adapter.validate_json(item.get("doc", {}).get("S", ""))
+        except ValidationError as error:
+            raise Unreadable(f"{Address.of(item)} is damaged") from error
+
+
+BUDGETS = Codec(TypeAdapter(Budget))
+OPERATIONS = Codec(TypeAdapter(Operation))
+
+
+def head_item(budget: Budget) -> Item:
+    return BUDGETS.item(layout.head(budget.id), budget, stateRevision=number(budget.revision))
+
+
+def operation_item(budget_id: str, operation: Operation) -> Item:
+    """The item for the operation's next version."""
+    address = layout.operation(budget_id, operation.key)
+    partition = {"S": layout.index_partition(budget_id, operation.key)}
+    attributes = {
+        "version": number(operation.version + 1),
+        "decidedRevision": number(operation.decision.read_revision + 1),
+    }
+    if operation.state is State.HELD:
+        attributes |= {"holdPk": partition, "heldSince": number(operation.decision.at_ms)}
+        if operation.sub_budget:
+            attributes["subBudget"] = {"S": operation.sub_budget}
+    if operation.flags:
+        attributes["flagPk"] = partition
+    if (since_ms := operation.pending_since_ms) is not None:
+        attributes |= {"pendingPk": {"S": address.pk}, "pendingSince": number(since_ms)}
+    return OPERATIONS.item(address, replace(operation, version=operation.version + 1), **attributes)
+
+
+def journal_item(book: Book) -> Item:
+    # A group's entries are much alike, and the journal's partition bounds a hot budget's rate.
+    attributes: dict[str, Item] = {"entries": {"B": zlib.compress(b"\n".join(book.entries))}}
+    if book.alerts:
+        attributes["alerts"] = {"S": json.dumps([alert._asdict() for alert in book.alerts])}
+    return new_item(layout.journal(book.budget.id, book.budget.revision), **attributes)
+
+
+def journal_entries(item: Item) -> dict[int, bytes]:
+    """Each entry's exact bytes, by revision."""
+    check_format(item)
+    entries = zlib.decompress(item["entries"]["B"]).split(b"\n")
+    return dict(enumerate(entries, start=int(item["sk"]["S"]) - len(entries) + 1))
+
+
+def journal_alerts(item: Item) -> list[Alert]:
+    check_format(item)
+    return [Alert(**fields) for fields in json.loads(item["alerts"]["S"])]
+
+
+def size_bytes(item: Item) -> int:
+    values = (value for attribute in item.values() for value in attribute.values())
+    return sum(map(len, item)) + sum(len(v.encode() if isinstance(v, str) else v) for v in values)
