@@ -1,0 +1,6 @@
+"""The whole service on one machine: the real handlers, on moto, wired as the template says."""
+
+from earmark.local.errors import FunctionError, StackError
+from earmark.local.stack import Stack
+
+__all__ = ["FunctionError", "Stack", "StackError"]

@@ -1,0 +1,728 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Earmark keeps AI agents inside their spending limits.
+
+# The local stack reads its tables, routes, stream filters and DynamoDB permissions from this file.
+
+Parameters:
+  AlertEmail:
+    Type: String
+    Default: ""
+    Description: The address that gets budget alerts and alarms. Leave empty to subscribe later.
+    AllowedPattern: ^$|^[^@\s]+@[^@\s]+$
+    ConstraintDescription: must be one email address, or empty
+  OldHoldSeconds:
+    Type: Number
+    Default: 3600
+    MinValue: 60
+    Description: A hold older than this raises an alert and an alarm. It is never freed by age.
+  ApiRateLimit:
+    Type: Number
+    Default: 2000
+    MinValue: 1
+    Description: Requests a second that each route accepts before it answers 429.
+  ApiBurstLimit:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+    Description: Requests that each route accepts in one burst.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Description: How long logs are kept. The journal is kept for good.
+
+Conditions:
+  HasAlertEmail: !Not [!Equals [!Ref AlertEmail, ""]]
+
+Globals:
+  Function:
+    # Functions have nothing to build (SkipBuild): all that they import is in the layer.
+    CodeUri: functions/
+    Runtime: python3.13
+    Architectures: [arm64]
+    MemorySize: 1024
+    # A request gives up after 5 s, which leaves time to answer 503.
+    Timeout: 15
+    Layers: [!Ref SharedLayer]
+    LoggingConfig:
+      LogGroup: !Ref FunctionLogs
+    Environment:
+      Variables:
+        LEDGER_TABLE: !Ref LedgerTable
+        INBOX_TABLE: !Ref InboxTable
+        # The dimension of every metric, so that two stacks do not mix.
+        POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        POWERTOOLS_METRICS_NAMESPACE: Earmark
+
+Resources:
+  LedgerTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      DeletionProtectionEnabled: true
+      PointInTimeRecoverySpecification:
+        PointInTimeRecoveryEnabled: true
+      StreamSpecification:
+        StreamViewType: NEW_IMAGE
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: holdPk, AttributeType: S}
+        - {AttributeName: flagPk, AttributeType: S}
+        - {AttributeName: decidedRevision, AttributeType: "N"}
+        - {AttributeName: pendingPk, AttributeType: S}
+        - {AttributeName: pendingSince, AttributeType: "N"}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: holds
+          KeySchema:
+            - {AttributeName: holdPk, KeyType: HASH}
+            - {AttributeName: decidedRevision, KeyType: RANGE}
+          Projection:
+            ProjectionType: INCLUDE
+            NonKeyAttributes: [heldSince, subBudget]
+        - IndexName: flagged
+          KeySchema:
+            - {AttributeName: flagPk, KeyType: HASH}
+            - {AttributeName: decidedRevision, KeyType: RANGE}
+          Projection:
+            ProjectionType: KEYS_ONLY
+        - IndexName: pending
+          KeySchema:
+            - {AttributeName: pendingPk, KeyType: HASH}
+            - {AttributeName: pendingSince, KeyType: RANGE}
+          Projection:
+            ProjectionType: KEYS_ONLY
+
+  # Leases, commands waiting for a group commit, and notes of alerts sent. It holds no money.
+  InboxTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      TimeToLiveSpecification:
+        AttributeName: expires
+        Enabled: true
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+
+  CheckpointKey:
+    Type: AWS::KMS::Key
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: !Sub Signs the journal checkpoints of ${AWS::StackName}
+      KeySpec: ECC_NIST_P256
+      KeyUsage: SIGN_VERIFY
+
+  SharedLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+      BuildArchitecture: arm64
+      ContextPath: .
+      WorkingDirectory: .
+    Properties:
+      Description: The earmark package and what it imports
+      ContentUri: shared/
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [arm64]
+      RetentionPolicy: Delete
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ApiRateLimit
+        ThrottlingBurstLimit: !Ref ApiBurstLimit
+      AccessLogSettings:
+        DestinationArn: !GetAtt AccessLogs.Arn
+        Format: >-
+          {"requestId":"$context.requestId","time":"$context.requestTime",
+          "ip":"$context.identity.sourceIp","route":"$context.routeKey",
+          "status":"$context.status","latencyMs":"$context.responseLatency",
+          "error":"$context.integrationErrorMessage"}
+
+  # Whoever leads a group commits the commands of others too, so all who commit write alike.
+  CommitPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Commit to a budget, alone or as the leader of a group
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:BatchGetItem
+            Resource: !GetAtt LedgerTable.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["BUDGET#*", "OP#*"]
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt LedgerTable.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["BUDGET#*", "OP#*", "JOURNAL#*", "BUDGETS"]
+          - Effect: Allow
+            Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query]
+            Resource: !GetAtt InboxTable.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["LEASE#*", "INBOX#*"]
+
+  AuthorizeFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Decides whether an agent may spend, and holds the amount
+      Handler: authorize.app.handler
+      Policies:
+        - !Ref CommitPolicy
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["KEY#*"]
+      Events:
+        Authorize:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/authorizations
+        Check:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/checks
+
+  ObserveFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Stores claims and observations. It cannot change a balance
+      Handler: observe.app.handler
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["BUDGET#*", "OP#*", "KEY#*"]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["OP#*"]
+      Events:
+        Claim:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/operations/{operation_key}/claim
+        Observe:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/operations/{operation_key}/observations
+        GetOperation:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/budgets/{budget_id}/operations/{operation_key}
+
+  AdminFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Serves budgets, keys, the journal and checkpoints
+      Handler: admin.app.handler
+      Environment:
+        Variables:
+          CHECKPOINT_KEY: !GetAtt CheckpointKey.Arn
+      Policies:
+        - !Ref CommitPolicy
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["KEY#*"]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["KEY#*", "KEYS"]
+            - Effect: Allow
+              Action: dynamodb:DeleteItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["KEYS"]
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["JOURNAL#*", "BUDGETS", "KEYS"]
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource:
+                - !Sub ${LedgerTable.Arn}/index/holds
+                - !Sub ${LedgerTable.Arn}/index/flagged
+            - Effect: Allow
+              Action: [kms:Sign, kms:GetPublicKey]
+              Resource: !GetAtt CheckpointKey.Arn
+      Events:
+        Health:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /health
+        Openapi:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /openapi.json
+        CreateBudget:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets
+        ListBudgets:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/budgets
+        GetBudget:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/budgets/{budget_id}
+        ChangeBudget:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: PATCH
+            Path: /v1/budgets/{budget_id}
+        CreateSubBudget:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/sub-budgets
+        CloseBudget:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/close
+        CreateKey:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/keys
+        ListKeys:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/keys
+        RevokeKey:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: DELETE
+            Path: /v1/keys/{key_id}
+        WhoAmI:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/me
+        ListOperations:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/budgets/{budget_id}/operations
+        Refund:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/budgets/{budget_id}/operations/{operation_key}/refunds
+        ReadJournal:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/budgets/{budget_id}/journal
+        GetCheckpoint:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/budgets/{budget_id}/checkpoint
+        GetPublicKey:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/public-key
+        AnyOther:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: ANY
+            Path: $default
+
+  SettleFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Applies observations as the stream delivers them
+      Handler: settle.app.handler
+      Timeout: 60
+      Policies:
+        - !Ref CommitPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
+              Resource: !GetAtt LedgerTable.StreamArn
+            - Effect: Allow
+              Action: dynamodb:ListStreams
+              Resource: "*"
+
+  # Not a SAM event, which would let the function read every stream in the account.
+  SettleStream:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref SettleFunction
+      EventSourceArn: !GetAtt LedgerTable.StreamArn
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 100
+      ParallelizationFactor: 4
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      BisectBatchOnFunctionError: true
+      # What the stream gives up on stays in the pending index, where the sweep finds it.
+      MaximumRetryAttempts: 2
+      FilterCriteria:
+        Filters:
+          - Pattern: '{"dynamodb": {"NewImage": {"pendingPk": {"S": [{"exists": true}]}}}}'
+
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Applies observations that the stream missed, and reports old holds
+      Handler: sweep.app.handler
+      Timeout: 55
+      Environment:
+        Variables:
+          ALERT_TOPIC: !Ref AlertTopic
+          OLD_HOLD_SECONDS: !Ref OldHoldSeconds
+      # The next run is a minute away, so a failed or late one is not worth repeating.
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
+      Policies:
+        - !Ref CommitPolicy
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:Scan
+              Resource:
+                - !Sub ${LedgerTable.Arn}/index/pending
+                - !Sub ${LedgerTable.Arn}/index/holds
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
+              Resource: !GetAtt InboxTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ALERT#*"]
+            - Effect: Allow
+              Action: sns:Publish
+              Resource: !Ref AlertTopic
+      Events:
+        EveryMinute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  AlertFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Publishes the alerts in the journal, apart from settlement
+      Handler: alert.app.handler
+      Timeout: 60
+      Environment:
+        Variables:
+          ALERT_TOPIC: !Ref AlertTopic
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
+              Resource: !GetAtt LedgerTable.StreamArn
+            - Effect: Allow
+              Action: dynamodb:ListStreams
+              Resource: "*"
+            - Effect: Allow
+              Action: sns:Publish
+              Resource: [!Ref AlertTopic, !Ref AlarmTopic]
+
+  AlertStream:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref AlertFunction
+      EventSourceArn: !GetAtt LedgerTable.StreamArn
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 25
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      BisectBatchOnFunctionError: true
+      MaximumRetryAttempts: 10
+      # Nothing sends an alert again once the stream gives up on it, so people are told.
+      DestinationConfig:
+        OnFailure:
+          Destination: !Ref AlarmTopic
+      FilterCriteria:
+        Filters:
+          - Pattern: '{"dynamodb": {"NewImage": {"alerts": {"S": [{"exists": true}]}}}}'
+
+  FunctionLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  AccessLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  AlertTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      DisplayName: Earmark alerts
+
+  AlertSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlertEmail
+    Properties:
+      TopicArn: !Ref AlertTopic
+      Protocol: email
+      Endpoint: !Ref AlertEmail
+      # Every call of an agent that reports on itself raises one of these.
+      FilterPolicy:
+        kind: [{anything-but: [self_reported]}]
+
+  # Alarms carry no message attributes, so the filter above would drop them.
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      DisplayName: Earmark alarms
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlertEmail
+    Properties:
+      TopicArn: !Ref AlarmTopic
+      Protocol: email
+      Endpoint: !Ref AlertEmail
+
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API answered 5xx. Those calls got no permit; see the function logs.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  FunctionErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function crashed or timed out; see the function logs.
+      Metrics:
+        - Id: errors
+          Expression: SUM(METRICS())
+        - Id: authorize
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref AuthorizeFunction}]
+            Stat: Sum
+            Period: 60
+        - Id: observe
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref ObserveFunction}]
+            Stat: Sum
+            Period: 60
+        - Id: admin
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref AdminFunction}]
+            Stat: Sum
+            Period: 60
+        - Id: settle
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref SettleFunction}]
+            Stat: Sum
+            Period: 60
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+            Stat: Sum
+            Period: 60
+        - Id: alert
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref AlertFunction}]
+            Stat: Sum
+            Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SettleLagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Settlement is over a minute behind, so holds stay open for longer.
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref SettleFunction}]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 60000
+      EvaluationPeriods: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  AlertLagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Alerts are over five minutes late.
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref AlertFunction}]
+      Statistic: Maximum
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300000
+      EvaluationPeriods: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  UnsettledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An observation has waited over five minutes, or the sweep has stopped.
+      Namespace: Earmark
+      MetricName: OldestPendingAge
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      EvaluationPeriods: 2
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  OldHoldAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A hold has had no observation for too long. List them with `earmark holds`.
+      Namespace: Earmark
+      MetricName: OldestHoldAge
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldHoldSeconds
+      EvaluationPeriods: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  Url:
+    Description: The value for EARMARK_URL
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  LedgerTable:
+    Description: Budgets, operations, journals and keys. It outlives the stack
+    Value: !Ref LedgerTable
+  InboxTable:
+    Description: Short-lived items of the group commit
+    Value: !Ref InboxTable
+  AlertTopic:
+    Description: Budget alerts, with the message attributes kind and budget
+    Value: !Ref AlertTopic
+  AlarmTopic:
+    Description: CloudWatch alarms
+    Value: !Ref AlarmTopic
+  FunctionLogs:
+    Description: The log group of all functions
+    Value: !Ref FunctionLogs

@@ -1,0 +1,171 @@
+"""The engine under the local stack. A race test means nothing unless these hold."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from botocore.exceptions import ClientError
+
+from earmark.local import aws
+
+
+class Ledger:
+    def __init__(self, local_aws, template):
+        self.client = local_aws.client("dynamodb")
+        self.streams = local_aws.client("dynamodbstreams")
+        made = aws.create_tables(self.client, template, aws.new_stack_name())
+        self.name, self.stream_arn = made["LedgerTable"], made["LedgerTable.StreamArn"]
+
+    def put(self, pk, sk="-", condition=None, **attributes):
+        values = {"pk": pk, "sk": sk, **attributes}
+        item = {n: {"S": v} if isinstance(v, str) else {"N": str(v)} for n, v in values.items()}
+        return {"Put": {"TableName": self.name, "Item": item, **(condition or {})}}
+
+    def write(self, *parts):
+        try:
+            self.client.transact_write_items(TransactItems=list(parts))
+        except self.client.exceptions.TransactionCanceledException as error:
+            return [reason["Code"] for reason in error.response["CancellationReasons"]]
+        return None
+
+    def items(self, **options):
+        return self.client.scan(TableName=self.name, **options)["Items"]
+
+    def follow_stream(self):
+        described = self.streams.describe_stream(StreamArn=self.stream_arn)
+        iterator = self.streams.get_shard_iterator(
+            StreamArn=self.stream_arn,
+            ShardId=described["StreamDescription"]["Shards"][0]["ShardId"],
+            ShardIteratorType="LATEST",
+        )["ShardIterator"]
+        return lambda: self.streams.get_records(ShardIterator=iterator)["Records"]
+
+
+def revision_is(revision):
+    return {
+        "ConditionExpression": "revision = :read",
+        "ExpressionAttributeValues": {":read": {"N": str(revision)}},
+    }
+
+
+@pytest.fixture
+def ledger(local_aws, template):
+    return Ledger(local_aws, template)
+
+
+def test_racing_transactions_take_distinct_revisions_and_lose_no_other_write(ledger):
+    ledger.write(ledger.put("head", revision=0))
+    head = {"pk": {"S": "head"}, "sk": {"S": "-"}}
+
+    def contend(turn):
+        read = ledger.client.get_item(TableName=ledger.name, Key=head)["Item"]
+        revision = int(read["revision"]["N"])
+        ledger.client.put_item(**ledger.put("bystander", str(turn))["Put"])
+        cancelled = ledger.write(
+            ledger.put("entry", str(turn)),
+            ledger.put("head", condition=revision_is(revision), revision=revision + 1),
+        )
+        return None if cancelled else revision + 1
+
+    with ThreadPoolExecutor(8) as pool:
+        won = sorted(filter(None, pool.map(contend, range(120))))
+
+    partitions = [item["pk"]["S"] for item in ledger.items()]
+    assert 0 < len(won) < 120
+    assert won == list(range(1, len(won) + 1))
+    assert partitions.count("entry") == len(won)
+    assert partitions.count("bystander") == 120
+
+
+def test_a_cancelled_transaction_leaves_items_indexes_and_stream_as_they_were(ledger):
+    ledger.write(
+        ledger.put("replaced", holdPk="b", decidedRevision=1),
+        ledger.put("deleted", holdPk="b", decidedRevision=2),
+        ledger.put("updated", holdPk="b", decidedRevision=3),
+    )
+    before = ledger.items(), ledger.items(IndexName="holds")
+    records = ledger.follow_stream()
+
+    def on(pk):
+        return {"TableName": ledger.name, "Key": {"pk": {"S": pk}, "sk": {"S": "-"}}}
+
+    reasons = ledger.write(
+        ledger.put("replaced"),
+        ledger.put("created", holdPk="b", decidedRevision=4),
+        {"Delete": on("deleted")},
+        {"Update": {**on("updated"), "UpdateExpression": "REMOVE holdPk"}},
+        ledger.put("head", condition=revision_is(7)),
+    )
+
+    assert reasons == ["None"] * 4 + ["ConditionalCheckFailed"]
+    assert (ledger.items(), ledger.items(IndexName="holds")) == before
+    ledger.write(ledger.put("later"))
+    assert [record["dynamodb"]["Keys"]["pk"]["S"] for record in records()] == ["later"]
+
+
+def test_an_oversize_item_is_refused(ledger):
+    with pytest.raises(ClientError, match="size"):
+        ledger.client.put_item(**ledger.put("big", text="x" * 410 * 1024)["Put"])
+
+
+def test_a_page_ends_at_one_megabyte(ledger):
+    for number in range(5):
+        ledger.write(ledger.put("big", str(number), text="x" * 350_000))
+
+    pages = ledger.client.get_paginator("scan").paginate(TableName=ledger.name)
+
+    assert [page["Count"] for page in pages] == [3, 2]
+
+
+@pytest.mark.parametrize("forward", [True, False])
+@pytest.mark.parametrize(
+    ("condition", "wanted"),
+    [
+        ("= :n", lambda n: n == 10),
+        ("< :n", lambda n: n < 10),
+        ("<= :n", lambda n: n <= 10),
+        ("> :n", lambda n: n > 10),
+        (">= :n", lambda n: n >= 10),
+        ("BETWEEN :n AND :n", lambda n: n == 10),
+    ],
+)
+def test_paged_index_queries_agree_with_a_plain_model(ledger, condition, wanted, forward):
+    rng, model = random.Random(7), {}
+    for _ in range(2):
+        written = {f"op{n:02}": (rng.choice("abb-"), rng.randrange(8, 13)) for n in range(40)}
+        model |= written
+        ledger.write(
+            *(
+                ledger.put(pk, decidedRevision=n, other="x", **({} if b == "-" else {"holdPk": b}))
+                for pk, (b, n) in written.items()
+            )
+        )
+    expected = sorted((n, pk) for pk, (b, n) in model.items() if b == "b" and wanted(n))
+
+    pages = ledger.client.get_paginator("query").paginate(
+        TableName=ledger.name,
+        IndexName="holds",
+        KeyConditionExpression=f"holdPk = :b AND decidedRevision {condition}",
+        ExpressionAttributeValues={":b": {"S": "b"}, ":n": {"N": "10"}},
+        ScanIndexForward=forward,
+        Limit=3,
+    )
+
+    found = [item for page in pages for item in page["Items"]]
+    assert expected
+    assert [item["pk"]["S"] for item in found] == [
+        pk for _, pk in expected[:: 1 if forward else -1]
+    ]
+    assert set(found[0]) == {"pk", "sk", "holdPk", "decidedRevision"}
+
+
+def test_a_query_by_prefix_stays_in_its_partition(ledger):
+    ledger.write(*(ledger.put(pk, sk) for pk in "abc" for sk in ("w", "x", "x1", "y")))
+
+    found = ledger.client.query(
+        TableName=ledger.name,
+        KeyConditionExpression="pk = :b AND begins_with(sk, :x)",
+        ExpressionAttributeValues={":b": {"S": "b"}, ":x": {"S": "x"}},
+    )
+
+    assert [(i["pk"]["S"], i["sk"]["S"]) for i in found["Items"]] == [("b", "x"), ("b", "x1")]
