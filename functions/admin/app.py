@@ -4,7 +4,8 @@ import json
 import re
 from functools import cache
 
-from admin import budgets, journal, keys, operations  # noqa: F401  (each adds its routes)
+# Each of these adds its routes.
+from admin import budgets, console, journal, keys, operations, upstreams  # noqa: F401
 from admin.routing import api
 from earmark.api import openapi
 from earmark.api.app import Reply, no_route

@@ -29,6 +29,7 @@ def bootstrap(
     from pydantic import TypeAdapter, ValidationError
 
     from earmark.service import keys
+    from earmark.service.runtime import Service
     from earmark.store.connection import Store, StoreError
     from earmark.vocabulary import EVERY_BUDGET, Role
     from earmark.wire.values import Principal
@@ -56,7 +57,7 @@ def bootstrap(
 
     store = Store(session.client("dynamodb"), outputs["LedgerTable"], outputs["InboxTable"])
     try:
-        key, secret = keys.issue(store, name, [Role.ADMIN], EVERY_BUDGET)
+        key, secret = keys.issue(Service(store), name, [Role.ADMIN], EVERY_BUDGET)
     except StoreError as error:
         raise click.ClickException(
             f"Could not store the key. It takes dynamodb:PutItem on {store.ledger_table}. "

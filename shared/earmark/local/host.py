@@ -26,6 +26,7 @@ from earmark.local.streams import Stream
 from earmark.local.template import Json, Template
 from earmark.local.triggers import Schedule, Subscriber
 from earmark.service import keys
+from earmark.service.runtime import Service
 from earmark.store import layout
 from earmark.store.connection import Store
 from earmark.vocabulary import Role
@@ -72,7 +73,7 @@ class Host:
 
         self._store = Store(local.client("dynamodb"), ledger, inbox)
         _, self.description["admin_key"] = keys.issue(
-            self._store, "admin", [Role.ADMIN], "*", settings.admin_key
+            Service(self._store), "admin", [Role.ADMIN], "*", settings.admin_key
         )
         self._subscriber = Subscriber(local, str(template.values["AlertTopic"]))
         self._stream = Stream(

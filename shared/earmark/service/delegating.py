@@ -45,7 +45,7 @@ def delegate(
     child = book.children[child_id] or budgets.get(service, child_id)
     # Secrets are not kept, so a retry gets a key of its own, under the same name.
     key, secret = keys.issue(
-        service.store, f"{caller.name}/{new.name}", [Role.AGENT], child_id, delegator=caller
+        service, f"{caller.name}/{new.name}", [Role.AGENT], child_id, delegator=caller
     )
     return decided, Delegated(child, key, secret)
 

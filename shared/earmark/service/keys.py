@@ -8,7 +8,6 @@ from earmark.digest import digest_bytes
 from earmark.ledger.commands import Refusal
 from earmark.service.runtime import Refused, Service
 from earmark.store import layout, listings
-from earmark.store.connection import Store
 from earmark.store.keys import Key, add_key, read_keys, revoke_key
 from earmark.vocabulary import Code, Role
 
@@ -24,14 +23,13 @@ def _identify(secret: str) -> tuple[str, str]:
 
 
 def issue(
-    store: Store,
+    service: Service,
     name: str,
     roles: Iterable[Role],
     scope: str,
     secret: str | None = None,
     delegator: Key | None = None,
 ) -> tuple[Key, str]:
-    service = Service(store)
     secret = secret or f"emk_{secrets.token_urlsafe(32)}"
     key = Key(
         *_identify(secret),
@@ -41,7 +39,7 @@ def issue(
         created_at_ms=service.clock.now_ms(),
         delegators=(*delegator.delegators, delegator.id) if delegator else (),
     )
-    service.retry(lambda: add_key(store, key))
+    service.retry(lambda: add_key(service.store, key))
     return key, secret
 
 

@@ -1,0 +1,1 @@
+"""Upstreams of the A2A gateway."""
