@@ -1,0 +1,177 @@
+"""A model's usage as a whole number of a budget's unit, from the tables in genai-prices.
+
+The tables ship with that package, so nothing here uses the network. It takes most of a second to
+import, so it is imported on first use.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice, Provider
+
+TOKENS = "tokens"
+_DOLLARS = re.compile(r"USD(?:/([0-9]+))?")
+_PER_TOKEN = Decimal("1e-6")
+_PER_REQUEST = Decimal("1e-3")
+
+# Counts under genai-prices' names. Each total includes its parts: `input_tokens` includes
+# `cache_read_tokens` and `cache_write_tokens`, and `output_tokens` includes reasoning.
+Usage = Mapping[str, int]
+# What else a price depends on, such as {"service_tier": "priority"} or {"speed": "fast"}.
+Context = Mapping[str, str]
+
+
+class Unpriced(ValueError):
+    """The provider, model, unit or usage cannot be turned into an amount."""
+
+
+@dataclass(frozen=True)
+class Price:
+    """What one model costs at one provider. Amounts are rounded up to the unit."""
+
+    provider: "Provider"
+    model: "ModelInfo"
+
+    def cost(
+        self, usage: Usage, unit: str, context: Context | None = None, at: datetime | None = None
+    ) -> int:
+        """What `usage` costs at the time `at`, by default now."""
+        from genai_prices import Usage as Counts
+
+        try:
+            counts = Counts(**usage)
+            if unit == TOKENS:
+                return math.ceil(counts.input_tokens + counts.output_tokens)
+            dollars = self._rates(context, at).calc_price(counts)["total_price"]
+        except ValueError as error:
+            raise Unpriced(f"The usage of {self.model.id} cannot be priced: {error}") from error
+        return in_units(dollars, unit)
+
+    def most(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        unit: str,
+        contexts: Iterable[Context | None] = (None,),
+        at: datetime | None = None,
+        *,
+        left_out: tuple[str, ...] = (),
+    ) -> int:
+        """The most that this many tokens can cost in any of `contexts`, whatever their kind.
+
+        Rates whose names hold a word in `left_out`, such as "audio", are known not to apply.
+        """
+        if unit == TOKENS:
+            return input_tokens + output_tokens
+        dearest = {"input": Decimal(0), "output": Decimal(0), "request": Decimal(0)}
+        for context in contexts:
+            for name, rate in vars(self._rates(context, at)).items():
+                if rate is None or any(word in name for word in left_out):
+                    continue
+                if name.endswith("_mtok"):
+                    side = "output" if name.startswith("output") else "input"
+                elif name == "requests_kcount":
+                    side = "request"
+                else:
+                    continue
+                dearest[side] = max(dearest[side], _highest(rate, input_tokens))
+        tokens = dearest["input"] * input_tokens + dearest["output"] * output_tokens
+        return in_units(tokens * _PER_TOKEN + dearest["request"] * _PER_REQUEST, unit)
+
+    def _rates(self, context: Context | None, at: datetime | None) -> "ModelPrice":
+        # A model that is resold has its maker's rates, but not its maker's service tiers.
+        if context and not any(model is self.model for model in self.provider.models):
+            context = None
+        return self.model.get_prices(at or datetime.now(UTC), context)
+
+
+def find_provider(provider: str) -> "Provider":
+    """The provider with this id, such as "openai", or whose API is at this URL."""
+    try:
+        from genai_prices.data_snapshot import get_snapshot
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "Prices need genai-prices, which comes with Earmark's extra `llm`. "
+            "In a checkout: pip install '.[llm]'"
+        ) from error
+    id_and_url = (None, provider) if "://" in provider else (provider, None)
+    try:
+        return get_snapshot().find_provider(None, *id_and_url)
+    except LookupError:
+        raise Unpriced(f"genai-prices knows no provider {provider!r}.") from None
+
+
+def find_price(provider: str, model: str, *, generates: bool = True) -> Price:
+    """Raises `Unpriced` unless input has a price, and output too if the model `generates`."""
+    seller = find_provider(provider)
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        _, found = get_snapshot().find_provider_model(model, seller, None, None)
+    except LookupError:
+        raise Unpriced(f"genai-prices has no price for {model!r} at {seller.id}.") from None
+    return _paid(Price(seller, found), generates)
+
+
+def own_price(model: str, rates: Mapping[str, str | int | Decimal]) -> Price:
+    """A price that the tables lack, in dollars: `{"input_mtok": "3", "output_mtok": "15"}`."""
+    seller = find_provider("openai")
+    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
+
+    known = ModelPrice()
+    if unknown := [name for name in rates if not hasattr(known, name)]:
+        raise Unpriced(f"{unknown[0]!r} is not a rate. Use names such as input_mtok.")
+    try:
+        exact = {name: Decimal(str(rate)) for name, rate in rates.items()}
+        price = Price(seller, ModelInfo(model, ClauseEquals(model), prices=ModelPrice(**exact)))
+        price.cost({}, "USD")
+    except (InvalidOperation, Unpriced) as error:
+        raise Unpriced(
+            f"The rates of {model!r} must be dollars per million tokens, such as '2.50', and "
+            "include input_mtok and output_mtok."
+        ) from error
+    return _paid(price, generates=True)
+
+
+def check_unit(unit: str) -> None:
+    """Raises `Unpriced` unless usage can be counted in this unit."""
+    if unit != TOKENS:
+        in_units(Decimal(0), unit)
+
+
+def in_units(dollars: Decimal, unit: str) -> int:
+    """US dollars in `USD` (cents) or `USD/n`, rounded up."""
+    match = _DOLLARS.fullmatch(unit)
+    if not match:
+        raise Unpriced(
+            f"Model prices are in US dollars, and {unit} is not converted. "
+            f"Use a budget in USD or in {TOKENS}."
+        )
+    return math.ceil(Fraction(dollars) * int(10 ** int(match[1] or 2)))
+
+
+def _paid(price: Price, generates: bool) -> Price:
+    # In the tables, a missing or zero rate can mean free, unknown, or billed in another way.
+    rates = vars(price.model.get_prices(datetime.now(UTC)))
+    for side in ("input", "output") if generates else ("input",):
+        if not _highest(rates.get(f"{side}_mtok") or Decimal(0), 0):
+            raise Unpriced(
+                f"The price of {side} tokens for {price.model.id!r} is zero or missing, so its "
+                "calls would count as free."
+            )
+    return price
+
+
+def _highest(rate: Any, input_tokens: int) -> Decimal:
+    """The highest step of a rate that a prompt of at most this length can reach."""
+    if isinstance(rate, Decimal):
+        return rate
+    steps: list[Decimal] = [tier.price for tier in rate.tiers if input_tokens > tier.start]
+    return max([rate.base, *steps])
