@@ -1,0 +1,60 @@
+"""What the command says, and how it exits, when a call does not succeed."""
+
+from enum import IntEnum
+from typing import Any
+
+from earmark.cli.options import wants_json
+from earmark.cli.output import note, print_json
+from earmark.client import errors
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    INVALID = 2
+    DENIED = 3
+    OUTCOME_UNKNOWN = 4
+    UNAVAILABLE = 5
+    NOT_ALLOWED = 6
+    NOT_FOUND = 7
+    CONFLICT = 8
+    NOT_SETTLED = 9
+
+
+_EXITS = {
+    errors.InvalidInput: Exit.INVALID,
+    errors.Denied: Exit.DENIED,
+    errors.OutcomeUnknown: Exit.OUTCOME_UNKNOWN,
+    errors.Unavailable: Exit.UNAVAILABLE,
+    errors.Unauthenticated: Exit.NOT_ALLOWED,
+    errors.Forbidden: Exit.NOT_ALLOWED,
+    errors.NotFound: Exit.NOT_FOUND,
+    errors.Conflict: Exit.CONFLICT,
+    errors.NotSettled: Exit.NOT_SETTLED,
+}
+
+
+def exit_code(error: errors.EarmarkError) -> Exit:
+    if isinstance(error, errors.Refused) and error.status in (413, 422):
+        return Exit.INVALID
+    return next((code for kind, code in _EXITS.items() if isinstance(error, kind)), Exit.FAILED)
+
+
+def document(error: errors.EarmarkError) -> dict[str, Any]:
+    """The server's problem document, or one like it for an error of the client's own."""
+    if isinstance(error, errors.Refused):
+        return error.problem.model_dump(mode="json")
+    return {"code": exit_code(error).name.lower(), "detail": str(error), "key": error.key}
+
+
+def report(error: errors.EarmarkError) -> Exit:
+    """Explains the error on stderr, and with --json also on stdout."""
+    if wants_json():
+        print_json(document(error))
+    if isinstance(error, errors.Denied):
+        note(f"Denied ({error.reason}): {error}")
+    elif isinstance(error, errors.OutcomeUnknown):
+        note(f"Outcome unknown: {error}")
+    else:
+        note(f"Error: {error}")
+    return exit_code(error)

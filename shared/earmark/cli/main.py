@@ -1,0 +1,86 @@
+"""`earmark`: finds a command, runs it, and turns the client's errors into exit codes."""
+
+from importlib import import_module
+
+import click
+
+from earmark.cli import failures
+from earmark.client.errors import EarmarkError
+
+# Each command's `module:attribute` and summary. With these here, --help imports none of them.
+SECTIONS = {
+    "Try it": {
+        "demo": ("demo:demo", "Watch a race and a lost reply fail to break a limit."),
+        "dev": ("dev:dev", "Serve Earmark on this machine, with its data in memory."),
+    },
+    "Set up": {
+        "bootstrap": ("bootstrap:bootstrap", "Issue an admin key for a stack on AWS."),
+        "budgets": ("budgets:budgets", "Create, read, change, freeze and close budgets."),
+        "delegate": ("budgets:delegate", "Hand part of a budget to another agent."),
+        "keys": ("keys:keys", "Create, list and revoke keys."),
+        "whoami": ("keys:whoami", "Show the name, roles and scope of your key."),
+        "upstreams": ("upstreams:upstreams", "Manage the agents behind the A2A gateway."),
+    },
+    "Spend": {
+        "authorize": ("spending:authorize", "Ask to spend, and hold the amount."),
+        "check": ("spending:check", "Ask whether a spend would be permitted. Holds nothing."),
+        "claim": ("spending:claim", "Claim a permit's one run."),
+        "observe": ("spending:observe", "Report what really happened."),
+        "refund": ("spending:refund", "Give consumed money back."),
+    },
+    "Look after": {
+        "operation": ("operations:operation", "Show an operation and the reports about it."),
+        "holds": ("operations:holds", "List open holds."),
+        "resolve": ("resolve:resolve", "Settle holds that nobody reported on."),
+        "flagged": ("operations:flagged", "List operations that need a look."),
+        "journal": ("journal:journal", "List every change to a budget."),
+        "trace": ("trace:trace", "Show the usage in an A2A trace."),
+        "vocabularies": ("vocabularies:vocabularies", "List the usage formats that are read."),
+    },
+    "Audit": {
+        "export": ("export:export", "Save a budget's journal with a signed checkpoint."),
+        "public-key": ("export:public_key", "Print the key that verifies checkpoints."),
+        "audit": ("audit:audit", "Check an export, offline."),
+        "keygen": ("records:keygen", "Make a key pair for signing records."),
+        "records": ("records:records", "Make and verify signed records."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, attribute = COMMANDS[cmd_name][0].split(":")
+        command: click.Command = getattr(import_module(f"earmark.cli.{module}"), attribute)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), summary) for name, (_, summary) in commands.items()]
+                )
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except EarmarkError as error:
+            ctx.exit(failures.report(error))
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="earmark", message="earmark %(version)s")
+def main() -> None:
+    """Earmark keeps AI agents inside their spending limits.
+
+    Commands talk to the service at EARMARK_URL, with the secret in EARMARK_KEY.
+    """

@@ -1,0 +1,88 @@
+"""Tables for people and JSON for programs."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Item = TypeVar("Item")
+
+# A long list starts to print before its last page is read.
+_ROWS_AT_ONCE = 1000
+
+
+def safe(text: str) -> str:
+    """Text that cannot steer a terminal: line breaks and control characters become escapes."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def note(message: str) -> None:
+    """Says something beside the result, where a pipe does not take it for data."""
+    click.echo(safe(message), err=True)
+
+
+def print_json(document: object) -> None:
+    """Prints a model, or plain data that may hold models, under the API's field names."""
+    click.echo(json.dumps(document, indent=2, default=_plain))
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """Prints one labelled value to a line, and leaves out those that are None."""
+    shown = {label: value for label, value in fields.items() if value is not None}
+    width = max(map(len, shown))
+    for label, value in shown.items():
+        click.echo(f"{label:<{width}}  {_cell(value)}")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    """Prints rows in columns, or the note `empty`. A heading that starts with > aligns right."""
+    sides = [">" if heading.startswith(">") else "<" for heading in headings]
+    titles = [[heading.removeprefix(">").upper() for heading in headings]]
+    widths, remaining = [0] * len(headings), iter(rows)
+    while batch := [list(map(_cell, row)) for row in islice(remaining, _ROWS_AT_ONCE)]:
+        batch, titles = titles + batch, []
+        widths = [max(old, *map(len, new)) for old, *new in zip(widths, *batch, strict=True)]
+        line = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+        click.echo("\n".join(line.format(*row).rstrip() for row in batch))
+    if titles and empty:
+        note(empty)
+
+
+def print_list(
+    items: Iterable[Item],
+    as_json: bool,
+    headings: Sequence[str],
+    row: Callable[[Item], Sequence[object]],
+    empty: str,
+) -> None:
+    """Prints a table, or a JSON array with one item to a line."""
+    if not as_json:
+        print_table(headings, map(row, items), empty)
+        return
+    encode, opening, remaining = json.JSONEncoder(default=_plain).encode, "[\n", iter(items)
+    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+        click.echo(opening + ",\n".join(map(encode, batch)), nl=False)
+        opening = ",\n"
+    click.echo("[]" if opening == "[\n" else "\n]")
+
+
+def _plain(model: "BaseModel") -> object:
+    return model.model_dump(mode="json")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return safe(value) or "-"
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    if isinstance(value, list | tuple):
+        return _cell(", ".join(map(_cell, value)))
+    return "-" if value is None else safe(str(value))
