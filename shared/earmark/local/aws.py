@@ -57,7 +57,7 @@ class LocalAws:
             config=Config(
                 proxies={},
                 # The mode "auto" asks the instance metadata service where it is.
-                defaults_mode="standard",
+                defaults_mode="standard",  # type: ignore[arg-type]
                 use_fips_endpoint=False,
                 use_dualstack_endpoint=False,
                 retries={"mode": "standard", "total_max_attempts": 1},

@@ -20,7 +20,6 @@ from operator import itemgetter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from moto.core import DEFAULT_ACCOUNT_ID
 from moto.core.common_models import BaseModel
 from moto.core.exceptions import ServiceException
 from moto.core.utils import camelcase_to_underscores
@@ -34,7 +33,7 @@ from moto.dynamodbstreams.models import dynamodbstreams_backends
 from moto.dynamodbstreams.responses import DynamoDBStreamsHandler
 from werkzeug.exceptions import HTTPException
 
-from earmark.local.aws import REGION
+from earmark.local.aws import ACCOUNT, REGION
 from earmark.local.policy import item_actions
 
 Json = dict[str, Any]
@@ -53,7 +52,7 @@ def call(target: str, body: Json) -> tuple[int, str]:
     service, operation = target.split(".")
     # moto's own dispatch would cost several times the work itself, only to turn JSON into JSON.
     handler: Any = DynamoDBStreamsHandler() if "Streams" in service else DynamoHandler()
-    handler.current_account, handler.region, handler.partition = DEFAULT_ACCOUNT_ID, REGION, "aws"
+    handler.current_account, handler.region, handler.partition = ACCOUNT, REGION, "aws"
     handler.automated_parameter_parsing, handler.uri_match = True, {}
     handler.body = handler.params = body
     try:
@@ -68,7 +67,7 @@ def call(target: str, body: Json) -> tuple[int, str]:
 
 
 def _forget_old_iterators() -> None:
-    iterators = dynamodbstreams_backends[DEFAULT_ACCOUNT_ID][REGION].shard_iterators
+    iterators = dynamodbstreams_backends[ACCOUNT][REGION].shard_iterators
     if len(iterators) > KEPT_ITERATORS:
         del iterators[next(iter(iterators))]
 
@@ -94,7 +93,7 @@ class _Slot(NamedTuple):
 
 @contextmanager
 def _all_or_nothing(operation: str, body: Json) -> Iterator[None]:
-    tables = models.dynamodb_backends[DEFAULT_ACCOUNT_ID][REGION].tables
+    tables = models.dynamodb_backends[ACCOUNT][REGION].tables
     before: dict[_Slot, Item | None] = {}
     for action in item_actions(operation, body):
         table = tables.get(action.table)

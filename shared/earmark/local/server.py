@@ -74,6 +74,7 @@ class _Connection(BaseHTTPRequestHandler):
             self._send(self.server.answer(Request(self.command, self.path, self.headers, body)))
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = serve
+    do_TRACE = do_QUERY = serve
 
     def _read_body(self) -> bytes:
         if self.headers.get("Transfer-Encoding", "").lower() != "chunked":

@@ -27,7 +27,7 @@ def _long_form(loader: _Loader, name: str, node: yaml.Node) -> Json:
     return {name if name == "Ref" else f"Fn::{name}": value}
 
 
-_Loader.add_multi_constructor("!", _long_form)  # type: ignore[no-untyped-call]
+_Loader.add_multi_constructor("!", _long_form)
 
 
 @dataclass(frozen=True)

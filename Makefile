@@ -1,0 +1,102 @@
+# Each target installs what it needs, into environments inside this folder.
+
+PYTHON ?= python3
+VENV ?= .venv
+# The layer's bytecode has to come from the Python version that Lambda runs.
+LAMBDA_PYTHON ?= python3.13
+LAYER_ARCH ?= aarch64
+LAYER_SERVICES := dynamodb kms secretsmanager sns
+SEEDS ?= 1000
+BENCH ?= $(patsubst tests/benchmarks/bench_%.py,%,$(wildcard tests/benchmarks/bench_*.py))
+
+BIN := $(VENV)/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+# Nothing here needs an AWS account, so nothing gets one.
+OFFLINE := AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing AWS_DEFAULT_REGION=us-east-1 \
+	AWS_EC2_METADATA_DISABLED=true
+export SAM_CLI_TELEMETRY := 0
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint test-ministack test-packaging sam-check soak bench bench-contention \
+	smoke constraints build-SharedLayer
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+demo: $(VENV)/.demo ## Watch the race and the lost reply being prevented
+	@$(BIN)/earmark demo
+
+test: $(VENV)/.dev ## Run the tests, offline
+	$(BIN)/pytest -q -n auto --maxprocesses 4 $(TESTS)
+
+lint: $(VENV)/.dev ## Check style, types and the order of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-ministack: $(VENV)/.dev .venv-ministack/.installed ## Run the store's and the API's tests on a second engine
+	$(BIN)/python -m tests.second_engine .venv-ministack/bin/ministack -q tests/store tests/api
+
+test-packaging: $(VENV)/.dev ## Install the wheel, each extra and the layer afresh, and run them
+	LAMBDA_PYTHON=$(LAMBDA_PYTHON) $(BIN)/pytest -q tests/packaging
+
+sam-check: .venv-sam/.installed ## Validate the template and build it
+	$(OFFLINE) .venv-sam/bin/sam validate --lint
+	$(OFFLINE) LAMBDA_PYTHON=$(LAMBDA_PYTHON) .venv-sam/bin/sam build
+
+soak: $(VENV)/.dev ## Simulate SEEDS=N runs with faults
+	$(BIN)/python -m tests.simulation.soak --seeds $(SEEDS)
+
+bench: $(VENV)/.dev ## Run every benchmark, or BENCH=name
+	@for name in $(BENCH); do \
+		echo "== $$name"; $(OFFLINE) $(BIN)/python -m tests.benchmarks.bench_$$name || exit; \
+	done
+
+bench-contention: $(VENV)/.dev ## Simulate one hot budget; JSON=1 prints JSON lines
+	@$(OFFLINE) $(BIN)/python -m tests.benchmarks.bench_contention
+
+smoke: $(VENV)/.demo ## Check the stack at URL=..., with the admin secret in EARMARK_KEY
+	@$(BIN)/python -m tests.smoke "$(URL)"
+
+constraints: $(VENV)/.dev ## Pin every dependency again
+	$(BIN)/python $(INSTALL) uv
+	$(PIN) --all-extras pyproject.toml -o constraints.txt
+	echo aws-sam-cli | $(PIN) - -o .ci/sam.txt
+	echo ministack | $(PIN) - -o .ci/ministack.txt
+
+PIN = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+# `sam build` calls this, and gives ARTIFACTS_DIR.
+build-SharedLayer:
+	@$(LAMBDA_PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 13))' || \
+		{ echo "The layer needs Python 3.13. Install it, or set LAMBDA_PYTHON." >&2; exit 1; }
+	$(LAMBDA_PYTHON) $(INSTALL) -c constraints.txt --no-compile --only-binary :all: \
+		--platform manylinux2014_$(LAYER_ARCH) --platform manylinux_2_28_$(LAYER_ARCH) \
+		--target "$(ARTIFACTS_DIR)/python" '.[aws]'
+	# botocore lists its 400 services at every cold start.
+	find "$(ARTIFACTS_DIR)/python/botocore/data" -mindepth 1 -maxdepth 1 -type d \
+		$(LAYER_SERVICES:%=! -name %) -exec rm -r {} +
+	$(LAMBDA_PYTHON) -m compileall -q -j 0 --invalidation-mode unchecked-hash "$(ARTIFACTS_DIR)/python"
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Earmark needs Python 3.11 or later. Try: make PYTHON=python3.13" >&2; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+# Progress goes to stderr, so that a target's own output can be piped.
+$(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Earmark into $(VENV) ..." >&2
+	@$(BIN)/python $(INSTALL) -c constraints.txt -e '.[local,gateway]' >&2
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Earmark and its test tools into $(VENV) ..." >&2
+	@$(BIN)/python $(INSTALL) -c constraints.txt -e '.[dev]' >&2
+	@touch $@ $(VENV)/.demo
+
+# SAM CLI and ministack each pin a botocore of their own.
+.venv-%/.installed: .ci/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) -r $<
+	@touch $@

@@ -1,0 +1,80 @@
+"""The local engine holds every function to the template's policy, in every test that uses it.
+
+These tests show that it does, and that the policies are no wider than they should be.
+"""
+
+import json
+
+import botocore.session
+import pytest
+from botocore.exceptions import ClientError
+
+from earmark.local import aws, policy
+from earmark.local.engine import Engine
+from earmark.local.server import Server
+
+HEAD, OPERATION, JOURNAL, KEY = "BUDGET#b", "OP#b#k", "JOURNAL#b", "KEY#k"
+
+
+@pytest.fixture(scope="module")
+def statements(template):
+    return {function.name: function.statements for function in template.functions()}
+
+
+def who_may(statements, action, key):
+    access = policy.Access(f"dynamodb:{action}", "LedgerTable.Arn", (key,))
+    return {name for name, its in statements.items() if policy.allows(its, access)}
+
+
+@pytest.mark.parametrize(
+    ("action", "key", "functions"),
+    [
+        ("PutItem", HEAD, {"authorize", "admin", "settle", "sweep"}),
+        ("PutItem", JOURNAL, {"authorize", "admin", "settle", "sweep"}),
+        ("PutItem", OPERATION, {"authorize", "observe", "admin", "settle", "sweep"}),
+        ("PutItem", KEY, {"admin"}),
+        ("BatchGetItem", KEY, {"authorize", "observe", "admin"}),
+        ("Query", JOURNAL, {"admin"}),
+    ],
+)
+def test_only_these_functions_may(statements, action, key, functions):
+    assert who_may(statements, action, key) == functions
+
+
+@pytest.mark.parametrize("key", [HEAD, OPERATION, JOURNAL, KEY])
+@pytest.mark.parametrize("action", ["DeleteItem", "UpdateItem", "BatchWriteItem", "Scan"])
+def test_no_function_may_delete_edit_or_scan_the_ledger(statements, action, key):
+    assert who_may(statements, action, key) == set()
+
+
+def test_no_policy_has_a_wildcard_that_aws_does_not_demand(statements):
+    for statement in (statement for its in statements.values() for statement in its):
+        assert "*" not in json.dumps(statement["Action"])
+        assert statement["Resource"] != "*" or statement["Action"] == "dynamodb:ListStreams"
+
+
+def test_the_engine_authorizes_a_transaction_item_by_item(template, statements):
+    with Server() as server:
+        server.start(Engine(statements))
+        tables = aws.create_tables(
+            aws.LocalAws(server.url).client("dynamodb"), template, aws.new_stack_name()
+        )
+        observe = botocore.session.get_session().create_client(
+            "dynamodb",
+            endpoint_url=server.url,
+            aws_access_key_id="observe",
+            aws_secret_access_key="-",
+        )
+
+        def put(*keys):
+            items = [{"pk": {"S": key}, "sk": {"S": "-"}} for key in keys]
+            observe.transact_write_items(
+                TransactItems=[
+                    {"Put": {"TableName": tables["LedgerTable"], "Item": i}} for i in items
+                ]
+            )
+
+        put(OPERATION)
+        with pytest.raises(ClientError, match="does not allow observe dynamodb:PutItem"):
+            put(OPERATION, HEAD)
+        server.shutdown()

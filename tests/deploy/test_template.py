@@ -1,0 +1,64 @@
+"""What the template promises, and where it has to agree with the code."""
+
+from earmark.local.template import DEFAULT_ROUTE
+from earmark.service.runtime import REQUEST_DEADLINE_MS
+from earmark.store import layout
+from earmark.wire.endpoints import ENDPOINTS
+
+HTTP_API_TIMEOUT_SECONDS = 30
+
+
+def test_every_endpoint_has_one_route_and_every_route_an_endpoint(template):
+    routes = [route for function in template.functions() for route in function.routes]
+
+    assert sorted(routes) == sorted([DEFAULT_ROUTE, *(f"{e.method} {e.path}" for e in ENDPOINTS)])
+
+
+def test_a_function_outlasts_its_deadline_and_not_the_api(template):
+    for function in template.functions():
+        assert function.timeout_seconds * 1000 > 2 * REQUEST_DEADLINE_MS
+        assert not function.routes or function.timeout_seconds < HTTP_API_TIMEOUT_SECONDS
+
+
+def test_the_ledger_and_its_signing_key_outlive_the_stack(template):
+    for name in ("LedgerTable", "CheckpointKey"):
+        resource = template.document["Resources"][name]
+        assert resource["DeletionPolicy"] == resource["UpdateReplacePolicy"] == "Retain"
+
+
+def test_the_ledger_is_backed_up_and_nothing_in_it_expires(template):
+    ledger = template.resources("AWS::DynamoDB::Table")["LedgerTable"]
+
+    assert ledger["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"] is True
+    assert "TimeToLiveSpecification" not in ledger
+    assert {index["IndexName"] for index in ledger["GlobalSecondaryIndexes"]} >= {
+        layout.HOLDS_INDEX,
+        layout.FLAGGED_INDEX,
+        layout.PENDING_INDEX,
+    }
+
+
+def test_no_bad_record_can_block_a_stream(template):
+    for mapping in template.resources("AWS::Lambda::EventSourceMapping").values():
+        assert mapping["StartingPosition"] == "TRIM_HORIZON"
+        assert 0 <= mapping["MaximumRetryAttempts"] <= 10
+        assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
+
+
+def test_an_alarm_watches_the_errors_of_every_function(template):
+    queries = template.resources("AWS::CloudWatch::Alarm")["FunctionErrorsAlarm"]["Metrics"]
+    watched = {q["MetricStat"]["Metric"]["Dimensions"][0]["Value"] for q in queries[1:]}
+
+    assert watched == template.resources("AWS::Serverless::Function").keys()
+
+
+def test_the_sweep_publishes_the_metrics_that_alarms_watch(template, stack):
+    alarms = template.resources("AWS::CloudWatch::Alarm").values()
+    watched = [alarm["MetricName"] for alarm in alarms if alarm.get("Namespace") == "Earmark"]
+
+    stack.invoke("sweep", {})
+
+    published = [line for line in stack.logs if '"Namespace":"Earmark"' in line][-50:]
+    assert "OldestHoldAge" in watched
+    for name in watched:
+        assert any(f'"{name}"' in line and '[["service"]]' in line for line in published)

@@ -1,0 +1,123 @@
+"""`earmark dev` as a process: what it prints, whom it contacts and what it leaves behind."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from earmark import Client
+
+SECRET = "a-secret-of-my-own-choosing"
+
+
+@contextmanager
+def dev(*options, **environment):
+    command = [sys.executable, "-m", "earmark", "dev", "--port", "0", *options]
+    with subprocess.Popen(
+        command,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_until(process, text):
+    printed = ""
+    while text not in printed:
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
+        printed += line
+    return printed
+
+
+def spend(banner, secret):
+    url = re.search(r"EARMARK_URL=(\S+)", banner)[1]
+    with Client(url, secret) as admin:
+        admin.create_budget("research", "1 USD")
+        with Client(url, admin.create_key("scout", "agent", "research").secret) as agent:
+            permit = agent.authorize("research", "0.90 USD", action="call", resource="tool:search")
+        admin.occurred("research", permit.operation_key, "0.85 USD")
+        admin.checkpoint("research")
+        return admin.wait_until_settled("research", permit.operation_key).consumed
+
+
+def parents_of_live_processes():
+    listed = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
+    rows = (line.split() for line in listed.splitlines())
+    return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
+
+
+def family(pid, parents):
+    children = (child for child, parent in parents.items() if parent == pid)
+    return {pid}.union(*(family(child, parents) for child in children))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_it_serves_and_leaves_no_process_behind(stop):
+    with dev() as process:
+        banner = read_until(process, "EARMARK_KEY=")
+        assert "memory" in banner
+        assert spend(banner, re.search(r"EARMARK_KEY=(\S+)", banner)[1]) == 850_000
+        started = family(process.pid, parents_of_live_processes())
+
+        process.send_signal(stop)
+
+        _, errors = process.communicate(timeout=30)
+    deadline = time.monotonic() + 30
+    while (left := started & parents_of_live_processes().keys()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert len(started) > 8
+    assert left == set()
+    assert (process.returncode, errors) == (-stop if stop is signal.SIGKILL else 0, "")
+
+
+def test_it_ignores_the_aws_settings_around_it_and_prints_alerts(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as decoy:
+        address = f"http://127.0.0.1:{decoy.getsockname()[1]}"
+        config = tmp_path / ".aws" / "config"
+        config.parent.mkdir()
+        config.write_text(f"[default]\nendpoint_url = {address}\n")
+        pointed_at_the_decoy = (
+            "AWS_ENDPOINT_URL",
+            "AWS_ENDPOINT_URL_DYNAMODB",
+            "AWS_ENDPOINT_URL_KMS",
+            "AWS_ENDPOINT_URL_SNS",
+            "HTTP_PROXY",
+            "http_proxy",
+        )
+        with dev(
+            HOME=str(tmp_path),
+            AWS_CONFIG_FILE=str(config),
+            AWS_ACCESS_KEY_ID="the-developers-own",
+            EARMARK_ADMIN_KEY=SECRET,
+            **dict.fromkeys(pointed_at_the_decoy, address),
+        ) as process:
+            banner = read_until(process, "EARMARK_KEY=")
+            assert spend(banner, SECRET) == 850_000
+            assert "reached 80% of its limit" in read_until(process, "Alert")
+
+        assert SECRET not in banner
+        decoy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            decoy.accept()
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with dev("--port", str(port)) as process:
+            _, errors = process.communicate(timeout=60)
+
+    assert process.returncode == 1
+    assert f"Cannot listen on 127.0.0.1:{port}" in errors

@@ -1,0 +1,80 @@
+"""The layer that `sam build` makes holds all that the handlers import."""
+
+import os
+import platform
+import re
+
+import pytest
+
+from earmark.local import aws
+from tests.packaging.conftest import CHECKOUT, succeed
+
+LAMBDA_PYTHON = os.environ.get("LAMBDA_PYTHON", "python3.13")
+# Lambda unpacks a function and its layers into at most this much.
+LAMBDA_BYTES = 250 * 1024 * 1024
+# Nothing is sent: making a client opens no connection.
+ENDPOINT = "http://127.0.0.1:1"
+
+
+def build(folder, *settings):
+    succeed("make", "build-SharedLayer", f"ARTIFACTS_DIR={folder}", *settings, cwd=CHECKOUT)
+    return folder / "python"
+
+
+@pytest.fixture(scope="module")
+def deployed(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("arm64"))
+
+
+@pytest.fixture(scope="module")
+def runnable(tmp_path_factory):
+    """The same build for this machine's processor, which can import it."""
+    return build(tmp_path_factory.mktemp("native"), f"LAYER_ARCH={platform.machine()}")
+
+
+def in_the_layer_alone(layer, function, code):
+    return succeed(
+        *(LAMBDA_PYTHON, "-S", "-B", "-c", code),
+        cwd=function.code,
+        PYTHONPATH=str(layer),
+        PYTHONTZPATH="",
+        **function.environment,
+        **aws.environment(ENDPOINT, function.name),
+    )
+
+
+def test_both_builds_hold_the_same_packages(deployed, runnable):
+    def packages(layer):
+        return {path.name for path in layer.glob("*.dist-info")}
+
+    assert packages(deployed) == packages(runnable)
+    assert not any(name.startswith(("moto-", "pytest-")) for name in packages(deployed))
+
+
+def test_it_is_compiled_for_lambda_and_fits(deployed):
+    files = [path for path in deployed.rglob("*") if path.is_file()]
+    native = [path.name for path in files if ".cpython-" in path.name and path.suffix == ".so"]
+
+    assert {name.partition(".")[2] for name in native} == {"cpython-313-aarch64-linux-gnu.so"}
+    assert (deployed / "earmark/ledger/__pycache__/rules.cpython-313.pyc") in files
+    assert sum(path.stat().st_size for path in files) < LAMBDA_BYTES
+
+
+def test_every_handler_starts_from_the_layer_alone(runnable, template):
+    for function in template.functions():
+        module, _, name = function.handler.rpartition(".")
+        code = f"from {module} import {name}; import earmark; print(earmark.__file__)"
+        assert str(runnable) in in_the_layer_alone(runnable, function, code)
+
+
+def test_it_holds_what_handlers_load_on_first_use(runnable, template):
+    sources = [*CHECKOUT.glob("functions/**/*.py"), *CHECKOUT.glob("shared/**/*.py")]
+    services = {s for p in sources for s in re.findall(r'aws_client\(\s*"([\w-]+)"', p.read_text())}
+    code = f"""
+import zoneinfo
+from earmark.store.connection import aws_client
+zoneinfo.ZoneInfo("Asia/Tokyo")
+print(len([aws_client(service) for service in {services}]))
+"""
+    assert {"dynamodb", "kms", "sns"} <= services
+    assert int(in_the_layer_alone(runnable, template.functions()[0], code)) == len(services)
