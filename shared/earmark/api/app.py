@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from earmark.api import callers, parsing, problems
@@ -20,6 +19,7 @@ from earmark.wire.endpoints import Endpoint
 from earmark.wire.requests import Request
 
 Handler = TypeVar("Handler", bound=Callable[..., "Reply"])
+Fallback = Callable[[str, str], "Reply"]
 
 # Answers hold balances and secrets.
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -53,62 +53,55 @@ class Call:
 
 
 class Api:
-    """One function's routes. Like its resolver, it serves one request at a time."""
+    """One function's routes. API Gateway has matched the route already, so none is matched here."""
 
     def __init__(self) -> None:
         self.service = Service(Store.from_environment())
         self._authenticator = Authenticator(self.service)
-        self._resolver = APIGatewayHttpResolver(debug=False)
-        self.otherwise(lambda method, path: Reply.refusing(no_route(method, path)))
+        self._routes: dict[str, tuple[Endpoint, Callable[..., Reply]]] = {}
+        self._otherwise: Fallback = lambda method, path: Reply.refusing(no_route(method, path))
         self.handler = instrumented(self._handle)
 
     def serve(self, endpoint: Endpoint) -> Callable[[Handler], Handler]:
         """The handler gets a `Call` if the endpoint needs a key, then any body or query."""
 
         def register(handler: Handler) -> Handler:
-            def route(**path: str) -> Response[Any]:
-                return _respond(lambda: handler(*self._arguments(endpoint, path)))
-
-            rule = endpoint.path.replace("{", "<").replace("}", ">")
-            self._resolver.route(rule, endpoint.method)(route)
+            self._routes[f"{endpoint.method} {endpoint.path}"] = endpoint, handler
             return handler
 
         return register
 
-    def otherwise(self, handler: Callable[[str, str], Reply]) -> None:
+    def otherwise(self, handler: Fallback) -> Fallback:
         """The handler gets the method and path of a request that matches no endpoint."""
+        self._otherwise = handler
+        return handler
 
-        def route(_: Exception) -> Response[Any]:
-            event = self._resolver.current_event
-            return _respond(lambda: handler(event.http_method, event.path))
+    def _handle(self, event: Event, context: LambdaContext) -> dict[str, Any]:
+        logger.set_correlation_id(event["requestContext"].get("requestId"))
+        answer = _respond(lambda: self._dispatch(event))
+        # Not the path, into which people paste secrets where a key's id belongs.
+        logger.info("request", route=event["routeKey"], status=answer["statusCode"])
+        return answer
 
-        self._resolver.not_found(route)
+    def _dispatch(self, event: Event) -> Reply:
+        method, path = event["requestContext"]["http"]["method"], event["rawPath"]
+        route = f"{method} {path}" if event["routeKey"] == "$default" else event["routeKey"]
+        if route not in self._routes:
+            return self._otherwise(method, path)
+        endpoint, handler = self._routes[route]
+        return handler(*self._arguments(endpoint, event)) if endpoint.roles else handler()
 
-    def _arguments(self, endpoint: Endpoint, raw_path: dict[str, str]) -> list[object]:
-        if not endpoint.roles:
-            return []
-        event = self._resolver.current_event.raw_event
+    def _arguments(self, endpoint: Endpoint, event: Event) -> list[object]:
         key = callers.authenticate(self._authenticator, event["headers"].get("authorization"))
         logger.append_keys(key_id=key.id)
-        path = {name: parsing.path_parameter(name, raw) for name, raw in raw_path.items()}
+        path = parsing.path(event)
+        logger.append_keys(budget=path.get("budget_id"), operation_key=path.get("operation_key"))
         callers.require(key, endpoint.roles, path.get("budget_id"))
         # Where an endpoint takes no query or body, one that has any member is refused.
         query = parsing.query(event, endpoint.query or Request)
         body = parsing.body(event, endpoint.body or Request)
         taken = [value for value in (query, body) if type(value) is not Request]
         return [Call(key, path), *taken]
-
-    def _handle(self, event: Event, context: LambdaContext) -> dict[str, Any]:
-        request = event["requestContext"]
-        logger.set_correlation_id(request.get("requestId"))
-        answer = self._resolver.resolve(event, context)
-        logger.info(
-            "request",
-            method=request["http"]["method"],
-            path=event["rawPath"],
-            status=answer["statusCode"],
-        )
-        return answer
 
 
 def no_route(method: str, path: str) -> Refusal:
@@ -118,7 +111,7 @@ def no_route(method: str, path: str) -> Refusal:
     )
 
 
-def _respond(handle: Callable[[], Reply]) -> Response[Any]:
+def _respond(handle: Callable[[], Reply]) -> dict[str, Any]:
     try:
         reply = handle()
     except Refused as refused:
@@ -136,4 +129,9 @@ def _respond(handle: Callable[[], Reply]) -> Response[Any]:
         problem = isinstance(body, Problem)
         headers["Content-Type"] = "application/problem+json" if problem else "application/json"
     text = body.model_dump_json() if isinstance(body, Answer) else body or ""
-    return Response(reply.status, body=text, headers={**headers, **reply.headers})
+    return {
+        "statusCode": reply.status,
+        "headers": {**headers, **reply.headers},
+        "body": text,
+        "isBase64Encoded": False,
+    }

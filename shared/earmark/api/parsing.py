@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NoReturn, TypeVar
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -66,9 +66,14 @@ def query(event: dict[str, Any], model: type[Model]) -> Model:
     return _validated(model, _unique(pairs), "The query")
 
 
-def path_parameter(name: str, raw: str) -> str:
+def path(event: dict[str, Any]) -> dict[str, str]:
+    values = event.get("pathParameters") or {}
+    return {name: _path_parameter(name, value) for name, value in values.items()}
+
+
+def _path_parameter(name: str, value: str) -> str:
     try:
-        return _path_adapter(name).validate_python(unquote(raw))
+        return _path_adapter(name).validate_python(value)
     except ValidationError as error:
         cause = error.errors()[0]["msg"]
         raise invalid(f"The {name.replace('_', ' ')} in the path is invalid: {cause}") from error
