@@ -1,5 +1,7 @@
 """What the command says, and how it exits, when a call does not succeed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
@@ -51,6 +53,10 @@ def report(error: errors.EarmarkError) -> Exit:
     """Explains the error on stderr, and with --json also on stdout."""
     if wants_json():
         print_json(document(error))
+    return explain(error)
+
+
+def explain(error: errors.EarmarkError) -> Exit:
     if isinstance(error, errors.Denied):
         note(f"Denied ({error.reason}): {error}")
     elif isinstance(error, errors.OutcomeUnknown):
@@ -58,3 +64,20 @@ def report(error: errors.EarmarkError) -> Exit:
     else:
         note(f"Error: {error}")
     return exit_code(error)
+
+
+@contextmanager
+def repeatable_under(option: str, key: str | None) -> Iterator[str]:
+    """Gives the key for a call, and keeps Ctrl-C from losing it while the call is on its way."""
+    from earmark.client.base import new_key
+
+    key = new_key() if key is None else key
+    try:
+        yield key
+    except KeyboardInterrupt:
+        unknown = errors.OutcomeUnknown(
+            f"The call was interrupted, and may have taken effect. "
+            f"Repeat it with {option} {key} to find out."
+        )
+        unknown.key = key
+        raise unknown from None

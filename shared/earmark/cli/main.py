@@ -34,15 +34,16 @@ SECTIONS = {
         "resolve": ("resolve:resolve", "Settle holds that nobody reported on."),
         "flagged": ("operations:flagged", "List operations that need a look."),
         "journal": ("journal:journal", "List every change to a budget."),
-        "trace": ("trace:trace", "Show the usage in an A2A trace."),
-        "vocabularies": ("vocabularies:vocabularies", "List the usage formats that are read."),
+        "trace": ("trace:trace", "Tell the story of one A2A task."),
+        "vocabularies": ("vocabularies:vocabularies", "Add tokenizer vocabularies to the gateway."),
+        "restore": ("restore:restore", "Copy a backup into a new stack, frozen."),
     },
     "Audit": {
         "export": ("export:export", "Save a budget's journal with a signed checkpoint."),
         "public-key": ("export:public_key", "Print the key that verifies checkpoints."),
-        "audit": ("audit:audit", "Check an export, offline."),
+        "audit": ("audit:audit", "Check an export or a set of records, offline."),
         "keygen": ("records:keygen", "Make a key pair for signing records."),
-        "records": ("records:records", "Make and verify signed records."),
+        "records": ("records:records", "Write signed audit records from a journal."),
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}

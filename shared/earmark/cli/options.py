@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+Command = Callable[..., None]
+
 _JSON = "earmark.json"
 
 
@@ -19,12 +21,35 @@ json_option = click.option(
 )
 
 
+operation_key_option = click.option(
+    "--operation-key", metavar="KEY", help="Give the same one to retry. Random by default."
+)
+
+
+def amount_argument(name: str, required: bool = True) -> Callable[[Command], Command]:
+    """The last argument. It takes several words, so that 12.50 USD needs no quotes."""
+    return click.argument(
+        name,
+        nargs=-1,
+        required=required,
+        metavar=name.upper() if required else f"[{name.upper()}]",
+        callback=_joined,
+    )
+
+
+def _joined(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> str | None:
+    # Joined, a stray "7" before "100 USD" would read as 7,100 USD.
+    if sum(any(map(str.isdigit, word.partition("/")[0])) for word in words) > 1:
+        raise click.BadParameter("It has more than one number. Quote it if it is one amount.")
+    return " ".join(words) if words else None
+
+
 def wants_json() -> bool:
     """Whether the running command was given --json."""
     return bool(click.get_current_context().meta.get(_JSON))
 
 
-def pass_client(command: Callable[..., None]) -> Callable[..., None]:
+def pass_client(command: Command) -> Command:
     """Adds --url, and calls the command with an open `Client` as its first argument.
 
     There is no option for the secret: other users and the shell's history can read arguments.

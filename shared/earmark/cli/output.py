@@ -34,15 +34,17 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2, default=_plain))
 
 
-def print_fields(fields: Mapping[str, object]) -> None:
+def print_fields(fields: Mapping[str, object], err: bool = False) -> None:
     """Prints one labelled value to a line, and leaves out those that are None."""
     shown = {label: value for label, value in fields.items() if value is not None}
     width = max(map(len, shown))
     for label, value in shown.items():
-        click.echo(f"{label:<{width}}  {_cell(value)}")
+        click.echo(f"{label:<{width}}  {_cell(value)}", err=err)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "", err: bool = False
+) -> None:
     """Prints rows in columns, or the note `empty`. A heading that starts with > aligns right."""
     sides = [">" if heading.startswith(">") else "<" for heading in headings]
     titles = [[heading.removeprefix(">").upper() for heading in headings]]
@@ -51,7 +53,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty
         batch, titles = titles + batch, []
         widths = [max(old, *map(len, new)) for old, *new in zip(widths, *batch, strict=True)]
         line = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
-        click.echo("\n".join(line.format(*row).rstrip() for row in batch))
+        click.echo("\n".join(line.format(*row).rstrip() for row in batch), err=err)
     if titles and empty:
         note(empty)
 
@@ -63,10 +65,15 @@ def print_list(
     row: Callable[[Item], Sequence[object]],
     empty: str,
 ) -> None:
-    """Prints a table, or a JSON array with one item to a line."""
-    if not as_json:
+    """Prints a table, or a JSON array."""
+    if as_json:
+        print_array(items)
+    else:
         print_table(headings, map(row, items), empty)
-        return
+
+
+def print_array(items: Iterable[object]) -> None:
+    """Prints a JSON array, one item to a line. If reading fails, the array is left unclosed."""
     encode, opening, remaining = json.JSONEncoder(default=_plain).encode, "[\n", iter(items)
     while batch := list(islice(remaining, _ROWS_AT_ONCE)):
         click.echo(opening + ",\n".join(map(encode, batch)), nl=False)

@@ -1,5 +1,6 @@
 """Amounts as people write them, converted exactly to and from a budget's unit."""
 
+import math
 import re
 from fractions import Fraction
 from functools import cache
@@ -56,13 +57,18 @@ class _Written(NamedTuple):
     labels: list[str]
 
 
-def parse_amount(amount: int | str, unit: str) -> int:
-    """The amount as a whole number of `unit`. An int is already one."""
+def parse_amount(amount: int | str, unit: str, *, round_up: bool = False) -> int:
+    """The amount as a whole number of `unit`. An int is already one.
+
+    An amount that is finer than the unit is refused, unless it is to be rounded up.
+    """
     if isinstance(amount, int) and not isinstance(amount, bool):
         units = Fraction(amount)
     else:
         written = _split(amount)
         units = _value(amount, written.number, unit) * _units_in_one(amount, written, unit)
+    if round_up:
+        units = Fraction(math.ceil(units))
     if units.denominator != 1:
         raise AmountError(
             f"{amount!r} is finer than this budget counts. "

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from earmark.client.amounts import likely_unit, parse_amount
@@ -49,6 +50,10 @@ class Base:
     @property
     def url(self) -> str:
         return self._connection.url
+
+    def now(self) -> datetime:
+        """The time, corrected by the server's last answer if this machine's clock is wrong."""
+        return self._connection.clock.now()
 
     @method
     def call(

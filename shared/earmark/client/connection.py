@@ -8,6 +8,7 @@ from typing import Any
 import httpx2
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from earmark.client.clock import ServerClock
 from earmark.client.errors import InvalidInput
 from earmark.wire import values
 from earmark.wire.endpoints import Endpoint
@@ -16,6 +17,7 @@ from earmark.wire.requests import Request
 Fields = Mapping[str, Any]
 
 _LOOPBACK = re.compile(r"localhost|::1|127(\.[0-9]+){3}")
+_SECRET = re.compile(r"emk_[A-Za-z0-9_-]{43}")
 _LAZY = ConfigDict(defer_build=True, strict=True)
 _SEGMENT = (
     TypeAdapter[str](values.OperationKey, config=_LAZY),
@@ -46,6 +48,7 @@ class Connection:
         if not re.fullmatch("[!-~]*", self._secret):
             raise InvalidInput("The key has a space or a character that no key has. Copy it again.")
         self._timeout = httpx2.Timeout(timeout).as_dict()
+        self.clock = ServerClock()
 
     def request(
         self, endpoint: Endpoint, path: Fields, body: Request | None, query: Request | None
@@ -89,6 +92,9 @@ def validated(model: type[Request] | None, fields: Request | Fields | None) -> R
 def checked(name: str, value: object) -> str:
     """The value, if it is well formed. A bad one is not quoted: it may be a pasted secret."""
     adapter, rule = _NAMES.get(name, _SEGMENT)
+    if isinstance(value, str) and _SECRET.fullmatch(value):
+        # In a URL, it would end up in access logs.
+        raise InvalidInput(f"That is a key's secret. The {name.replace('_', ' ')} must be {rule}.")
     try:
         return adapter.validate_python(value)
     except ValidationError:

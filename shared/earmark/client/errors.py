@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from earmark.vocabulary import Reason
+
 if TYPE_CHECKING:
     from earmark.wire.answers import Denial, Operation, Problem
 
@@ -89,3 +91,20 @@ class Denied(Refused):
         self.consumed = balance.consumed
         self.reserved = balance.reserved
         self.available = max(0, balance.limit - balance.consumed - balance.reserved)
+
+    def __str__(self) -> str:
+        if self.reason != Reason.OVER_LIMIT:
+            return self.detail
+        # The server's `detail` counts in the budget's unit, which for money is millionths.
+        from earmark.client.amounts import format_amount
+
+        asked, limit, spent, held, left = (
+            format_amount(amount, self.unit)
+            for amount in (self.requested, self.limit, self.consumed, self.reserved, self.available)
+        )
+        reset = f" It resets at {self.resets_at:%Y-%m-%dT%H:%M:%SZ}." if self.resets_at else ""
+        return (
+            f"{asked} does not fit budget '{self.denial.denied_by}'. Of its limit of {limit}, "
+            f"{spent} is spent, {held} is held rather than spent, and {left} is available.{reset} "
+            "Nothing was reserved. Ask for less, or later, under a new key."
+        )

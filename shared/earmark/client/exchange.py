@@ -16,7 +16,7 @@ from earmark.wire.endpoints import Endpoint
 
 UNEXPECTED_ANSWER = "unexpected_answer"
 
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _REFUSALS: dict[int, type[errors.Refused]] = {
     401: errors.Unauthenticated,
     403: errors.Forbidden,
@@ -43,8 +43,9 @@ class Exchange:
             retry_after, cause = None, None
             if isinstance(reply, httpx2.RequestError):
                 cause, trouble = reply, connection.without_secret(repr(reply))
-                arrived = not isinstance(reply, _NEVER_SENT)
+                arrived = not isinstance(reply, NEVER_SENT)
             elif reply.is_success:
+                connection.clock.hear(reply.headers.get("date"))
                 try:
                     return self._answer(reply)
                 except (KeyError, ValueError):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from earmark.client.base import Base, given, new_key
@@ -171,11 +171,11 @@ class OperationCalls(Base):
         pages = self._pages(endpoints.LIST_OPERATIONS, {"budget_id": budget}, query)
         if older_than is None:
             return pages
-        now = datetime.now(UTC)
 
         def old_only(cursor: str | None) -> Plan[tuple[list[answers.Operation], str | None]]:
             holds, following = yield from pages(cursor)
-            old = [hold for hold in holds if now - hold.decided_at >= older_than]
+            now = self.now()
+            old = [hold for hold in holds if max(now - hold.decided_at, timedelta()) >= older_than]
             return (
                 [hold for hold in old if hold.sub_budget is None],
                 following if len(old) == len(holds) else None,

@@ -1,11 +1,10 @@
 """How often to try, and how long to wait in between."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from random import SystemRandom
 
+from earmark.client.clock import http_date
 from earmark.client.errors import InvalidInput
 
 # Forked or seeded processes must not all wait the same time.
@@ -37,6 +36,5 @@ def _seconds(retry_after: str | None) -> float:
         return 0
     if retry_after.isdecimal():
         return float(retry_after)
-    with suppress(ValueError, TypeError, OverflowError):
-        return max(0, (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds())
-    return 0
+    moment = http_date(retry_after)
+    return max(0, (moment - datetime.now(UTC)).total_seconds()) if moment else 0

@@ -1,0 +1,205 @@
+"""`earmark budgets` and `earmark delegate`."""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earmark.cli.failures import repeatable_under
+from earmark.cli.keys import print_secret
+from earmark.cli.options import amount_argument, json_option, operation_key_option, pass_client
+from earmark.cli.output import note, print_fields, print_json, print_list
+from earmark.cli.rules import CLEARABLE, rule_options
+from earmark.client.amounts import format_amount
+from earmark.client.errors import OutcomeUnknown
+from earmark.vocabulary import Every, Status
+
+if TYPE_CHECKING:
+    from earmark import Client
+    from earmark.wire.answers import Budget
+
+
+@click.group()
+def budgets() -> None:
+    """Create, read, change, freeze and close budgets."""
+
+
+@budgets.command()
+@click.argument("budget")
+@amount_argument("limit")
+@click.option("--unit", help="What to count in, if not millionths: GBP for pence, or USD/4.")
+@click.option(
+    "--every",
+    type=click.Choice([every.value for every in Every], case_sensitive=False),
+    help="Start the totals again this often.",
+)
+@click.option("--time-zone", metavar="ZONE", help="Where the period turns, if not UTC: Asia/Tokyo.")
+@rule_options
+@json_option
+@pass_client
+def create(
+    client: "Client", budget: str, limit: str, rules: dict[str, Any], as_json: bool, **fixed: Any
+) -> None:
+    """Create a budget with a LIMIT such as 50 USD or 100000 tokens.
+
+    The unit and the period cannot be changed later.
+    """
+    _print(client.create_budget(budget, limit, **fixed, **rules), as_json)
+
+
+@budgets.command("list")
+@json_option
+@pass_client
+def list_budgets(client: "Client", as_json: bool) -> None:
+    """List the budgets that your key covers."""
+
+    def row(budget: "Budget") -> list[object]:
+        totals = (budget.limit, budget.consumed, budget.reserved, budget.available)
+        amounts = [format_amount(total, budget.unit) for total in totals]
+        return [budget.id, _status(budget), *amounts, budget.resets_at]
+
+    headings = ["budget", "status", ">limit", ">spent", ">held", ">available", "resets"]
+    print_list(client.budgets(), as_json, headings, row, "There are no budgets.")
+
+
+@budgets.command()
+@click.argument("budget")
+@json_option
+@pass_client
+def show(client: "Client", budget: str, as_json: bool) -> None:
+    """Show a budget's balance and terms."""
+    _print(client.budget(budget), as_json)
+
+
+@budgets.command("set")
+@click.argument("budget")
+@click.option("--limit", metavar="AMOUNT", help="The new limit.")
+@rule_options
+@click.option(
+    "--clear",
+    type=click.Choice(list(CLEARABLE)),
+    multiple=True,
+    help="Remove a rule. Alerts go back to 80,100.",
+)
+@json_option
+@pass_client
+def set_terms(
+    client: "Client",
+    budget: str,
+    limit: str | None,
+    rules: dict[str, Any],
+    clear: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Change a budget's limit or rules.
+
+    What you leave out stays as it is. --allow replaces the whole list.
+    """
+    for rule in clear:
+        if CLEARABLE[rule] in rules:
+            raise click.UsageError(f"The rule {rule} cannot be both set and cleared.")
+    terms: dict[str, Any] = rules | {CLEARABLE[rule]: None for rule in clear}
+    if limit is not None:
+        terms["limit"] = limit
+    if not terms:
+        raise click.UsageError("Name something to change, such as --limit '100 USD'.")
+    _print(client.change_budget(budget, **terms), as_json)
+
+
+@budgets.command()
+@click.argument("budget")
+@json_option
+@pass_client
+def freeze(client: "Client", budget: str, as_json: bool) -> None:
+    """Deny every new request, also in sub-budgets. Holds stay."""
+    _print(client.freeze(budget), as_json)
+
+
+@budgets.command()
+@click.argument("budget")
+@json_option
+@pass_client
+def unfreeze(client: "Client", budget: str, as_json: bool) -> None:
+    """Permit requests again."""
+    _print(client.unfreeze(budget), as_json)
+
+
+@budgets.command()
+@click.argument("budget")
+@json_option
+@pass_client
+def close(client: "Client", budget: str, as_json: bool) -> None:
+    """Stop new permits for good.
+
+    A sub-budget gives back what it has not used. To pause a budget, freeze it.
+    """
+    _print(client.close_budget(budget), as_json)
+
+
+@click.command()
+@click.argument("budget")
+@click.argument("name")
+@amount_argument("limit")
+@operation_key_option
+@rule_options
+@json_option
+@pass_client
+def delegate(
+    client: "Client",
+    budget: str,
+    name: str,
+    limit: str,
+    operation_key: str | None,
+    rules: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Hand part of a budget to another agent.
+
+    Holds LIMIT on BUDGET, and creates BUDGET.NAME with an agent key of its own.
+    """
+    try:
+        with repeatable_under("--operation-key", operation_key) as key:
+            made = client.delegate(budget, name, limit, operation_key=key, **rules)
+    except OutcomeUnknown:
+        if "expires_at" in rules:
+            # --expires-in would give another time, and so another request.
+            note(f"To repeat it, give the expiry as --expires-at {rules['expires_at'].isoformat()}")
+        raise
+    if as_json:
+        print_json(made)
+    else:
+        print_secret(made.key, _fields(made.budget))
+
+
+def _print(budget: "Budget", as_json: bool) -> None:
+    if as_json:
+        print_json(budget)
+    else:
+        print_fields(_fields(budget))
+
+
+def _fields(budget: "Budget") -> dict[str, object]:
+    money, period = partial(format_amount, unit=budget.unit), budget.period
+    return {
+        "Budget": budget.id,
+        "Status": _status(budget),
+        "Limit": money(budget.limit),
+        "Spent": money(budget.consumed),
+        "Held": money(budget.reserved),
+        "Available": money(budget.available),
+        "Period": period and f"every {period.every} ({period.time_zone})",
+        "Resets": budget.resets_at,
+        "Max amount": None if budget.max_amount is None else money(budget.max_amount),
+        "Allows": "nothing" if budget.allowed_resources == [] else budget.allowed_resources,
+        "Expires": budget.expires_at,
+        "Alerts at": [f"{percent}%" for percent in budget.alert_at] or "never",
+        "Unit": budget.unit,
+        "Revision": budget.state_revision,
+    }
+
+
+def _status(budget: "Budget") -> str:
+    expired = budget.expires_at is not None and budget.expires_at <= datetime.now(UTC)
+    status = "expired" if expired and budget.status is Status.ACTIVE else budget.status
+    return f"{status}, saturated" if budget.saturated else status

@@ -1,0 +1,119 @@
+"""Finding holds and flagged operations, in one budget or in all that a key covers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import click
+
+from earmark.cli.times import Duration
+from earmark.client.amounts import format_amount
+from earmark.client.errors import Forbidden
+
+if TYPE_CHECKING:
+    from earmark import Client
+    from earmark.wire.answers import Budget, Operation
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Enough to hide the network's delay, and few enough to leave the API's throttle to the agents.
+CALLS_AT_ONCE = 8
+PAGE_SIZE = 1000
+
+
+class Found(NamedTuple):
+    budget: str
+    operation: "Operation"
+
+    def document(self) -> dict[str, Any]:
+        return {"budget": self.budget, **self.operation.model_dump(mode="json")}
+
+
+@dataclass(frozen=True)
+class Filter:
+    older_than: timedelta | None
+    agent: str | None
+    resource: str | None
+
+    def admits(self, hold: "Operation") -> bool:
+        wanted = "*" if self.resource is None else self.resource
+        if wanted.endswith("*"):
+            resource_matches = hold.resource.startswith(wanted[:-1])
+        else:
+            resource_matches = hold.resource == wanted
+        return resource_matches and self.agent in (None, hold.agent)
+
+
+def filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Calls the command with `only`. `holds` and `resolve` share it, so one previews the other."""
+
+    @click.option("--older-than", type=Duration(), help="Only holds this old or older: 1h, 2 days.")
+    @click.option("--agent", metavar="NAME", help="Only this agent's holds.")
+    @click.option("--resource", help="Only holds for this resource, or a prefix ending in *.")
+    @wraps(command)
+    def with_filter(
+        older_than: timedelta | None, agent: str | None, resource: str | None, **arguments: Any
+    ) -> None:
+        command(only=Filter(older_than, agent, resource), **arguments)
+
+    return with_filter
+
+
+def holds(client: "Client", budget: str | None, only: Filter) -> list[Found]:
+    """Oldest first."""
+
+    def read(name: str) -> Iterable["Operation"]:
+        return filter(
+            only.admits, client.holds(name, older_than=only.older_than, page_size=PAGE_SIZE)
+        )
+
+    if budget is None:
+        # The holds of a past period are open, yet no longer in `reserved`.
+        return _gather(read, [b.id for b in _in_scope(client) if b.reserved or b.period])
+    return _gather(read, [budget])
+
+
+def flagged(client: "Client", budget: str | None) -> list[Found]:
+    """Newest first."""
+    names = [budget] if budget is not None else [each.id for each in _in_scope(client)]
+    return _gather(lambda name: client.flagged(name, page_size=PAGE_SIZE), names)[::-1]
+
+
+def in_parallel(call: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """The results in order. After an error or Ctrl-C, no further call starts."""
+    threads = ThreadPoolExecutor(CALLS_AT_ONCE)
+    try:
+        yield from threads.map(call, items)
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def summary(found: Sequence[Found]) -> str:
+    """How many holds these are, and how much they hold in each unit."""
+    totals = Counter[str]()
+    for _, hold in found:
+        totals[hold.unit] += hold.reserved
+    amounts = " + ".join(format_amount(total, unit) for unit, total in sorted(totals.items()))
+    count = "1 hold" if len(found) == 1 else f"{len(found):,} holds"
+    return f"{count} ({amounts})" if found else count
+
+
+def _gather(read: Callable[[str], Iterable["Operation"]], budgets: list[str]) -> list[Found]:
+    lists = in_parallel(lambda name: [Found(name, each) for each in read(name)], budgets)
+    found = [each for some in lists for each in some]
+    return sorted(
+        found, key=lambda each: (each.operation.decided_at, each.operation.state_revision)
+    )
+
+
+def _in_scope(client: "Client") -> list["Budget"]:
+    try:
+        return list(client.budgets())
+    except Forbidden as refusal:
+        detail = "This key's role cannot list budgets. Name a budget, or use another key."
+        raise Forbidden(refusal.problem.model_copy(update={"detail": detail})) from refusal

@@ -1,0 +1,127 @@
+"""`earmark operation`, `earmark holds` and `earmark flagged`."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from earmark.cli import finding
+from earmark.cli.finding import Filter, Found, filter_options
+from earmark.cli.options import json_option, pass_client
+from earmark.cli.output import note, print_array, print_fields, print_json, print_table
+from earmark.cli.times import age
+from earmark.client.amounts import format_amount
+from earmark.vocabulary import State
+
+if TYPE_CHECKING:
+    from earmark import Client
+    from earmark.wire.answers import Observation, Operation
+
+
+@click.command()
+@click.argument("budget")
+@click.argument("operation_key")
+@json_option
+@pass_client
+def operation(client: "Client", budget: str, operation_key: str, as_json: bool) -> None:
+    """Show an operation and the reports about it."""
+    print_operation(client.operation(budget, operation_key), as_json)
+
+
+@click.command()
+@click.argument("budget", required=False)
+@filter_options
+@json_option
+@pass_client
+def holds(client: "Client", budget: str | None, only: Filter, as_json: bool) -> None:
+    """List open holds, oldest first.
+
+    Without BUDGET, looks in every budget that your key covers. The hold that funds a sub-budget
+    is never old, so --older-than leaves it out.
+    """
+    found = finding.holds(client, budget, only)
+    if as_json:
+        print_array(map(Found.document, found))
+    elif found:
+        print_holds(found, client.now())
+        note(f"{finding.summary(found)}.")
+    else:
+        note("No open holds." if only == Filter(None, None, None) else "No open holds match.")
+
+
+@click.command()
+@click.argument("budget", required=False)
+@json_option
+@pass_client
+def flagged(client: "Client", budget: str | None, as_json: bool) -> None:
+    """List operations that need a look, newest first.
+
+    Without BUDGET, looks in every budget that your key covers.
+    """
+
+    def row(name: str, each: "Operation") -> list[object]:
+        amounts = [format_amount(amount, each.unit) for amount in (each.amount, each.consumed)]
+        return [name, each.operation_key, each.decided_at, each.flags, *amounts, each.agent]
+
+    found = finding.flagged(client, budget)
+    if as_json:
+        print_array(map(Found.document, found))
+    else:
+        headings = ["budget", "operation", "decided", "flags", ">asked", ">spent", "agent"]
+        print_table(headings, (row(*each) for each in found), "Nothing is flagged.")
+
+
+def print_holds(found: Sequence[Found], now: datetime, err: bool = False) -> None:
+    def row(budget: str, hold: "Operation") -> list[object]:
+        held, waited = format_amount(hold.reserved, hold.unit), age(now - hold.decided_at)
+        return [budget, hold.operation_key, waited, held, hold.agent, hold.resource, _remarks(hold)]
+
+    headings = ["budget", "operation", ">age", ">held", "agent", "resource", "note"]
+    print_table(headings, (row(*each) for each in found), err=err)
+
+
+def print_operation(shown: "Operation", as_json: bool) -> None:
+    def row(seen: "Observation") -> list[object]:
+        amount = None if seen.amount is None else format_amount(seen.amount, shown.unit)
+        evidence = seen.evidence and json.dumps(seen.evidence, ensure_ascii=False)
+        return [seen.observed_at, seen.observer, seen.effect, amount, evidence]
+
+    if as_json:
+        print_json(shown)
+        return
+    print_fields(operation_fields(shown))
+    if shown.observations:
+        click.echo()
+        print_table(
+            ["reported", "by", "effect", ">amount", "evidence"], map(row, shown.observations)
+        )
+
+
+def operation_fields(shown: "Operation") -> dict[str, object]:
+    money = partial(format_amount, unit=shown.unit)
+    return {
+        "Operation": shown.operation_key,
+        "State": f"{shown.state} ({shown.reason})" if shown.reason else shown.state,
+        "Agent": shown.agent,
+        "Action": shown.action,
+        "Resource": shown.resource,
+        "Decided": shown.decided_at,
+        "Asked": money(shown.amount),
+        "Held": money(shown.reserved) if shown.state is State.HELD else None,
+        "Spent": money(shown.consumed) if shown.state is State.CONSUMED else None,
+        "Refunded": money(shown.refunded) if shown.refunded else None,
+        "Flags": shown.flags or None,
+        "Note": _remarks(shown) or None,
+    }
+
+
+def _remarks(shown: "Operation") -> list[str]:
+    remarks = {
+        "sub-budget": shown.sub_budget,
+        "claimed": shown.claimed,
+        "a report is being applied": shown.pending,
+    }
+    return [remark for remark, applies in remarks.items() if applies]

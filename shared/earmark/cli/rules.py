@@ -1,0 +1,77 @@
+"""The options that set and clear a budget's rules."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import wraps
+from typing import Any
+
+import click
+
+from earmark.cli.times import Duration, Moment
+
+# What --clear calls each rule, and what the client does.
+CLEARABLE = {
+    "max-amount": "max_amount",
+    "allow": "allowed_resources",
+    "expiry": "expires_at",
+    "alert-at": "alert_at",
+}
+
+
+def _percentages(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[int] | None:
+    words = re.findall(r"[^\s,%]+", " ".join(texts))
+    if not texts:
+        return None
+    if [word.lower() for word in words] == ["never"]:
+        return []
+    if not words or not all(re.fullmatch("[0-9]{1,4}", word) for word in words):
+        raise click.BadParameter("Give whole percentages such as 50,80,100, or 'never'.")
+    return [int(word) for word in words]
+
+
+def rule_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Calls the command with `rules`: those that were given, under the client's names."""
+
+    @click.option("--max-amount", metavar="AMOUNT", help="The most that one call may ask for.")
+    @click.option(
+        "--allow",
+        metavar="RESOURCE",
+        multiple=True,
+        help="Allow only this resource, or a prefix ending in *. Repeat it for more.",
+    )
+    @click.option("--allow-nothing", is_flag=True, help="Allow no resource at all.")
+    @click.option("--expires-at", type=Moment(), help="Deny from then on: 2030-01-31T09:00Z.")
+    @click.option("--expires-in", type=Duration(), help="Deny after this long: 2h, 30 days.")
+    @click.option(
+        "--alert-at",
+        metavar="PERCENTS",
+        multiple=True,
+        callback=_percentages,
+        help="Alert at these shares of the limit in place of 80,100, or 'never'.",
+    )
+    @wraps(command)
+    def with_rules(
+        max_amount: str | None,
+        allow: tuple[str, ...],
+        allow_nothing: bool,
+        expires_at: datetime | None,
+        expires_in: timedelta | None,
+        alert_at: list[int] | None,
+        **arguments: Any,
+    ) -> None:
+        if allow and allow_nothing:
+            raise click.UsageError("Give --allow or --allow-nothing, not both.")
+        if expires_in is not None:
+            if expires_at is not None:
+                raise click.UsageError("Give --expires-at or --expires-in, not both.")
+            expires_at = datetime.now(UTC) + expires_in
+        rules = {
+            "max_amount": max_amount,
+            "allowed_resources": list(allow) if allow or allow_nothing else None,
+            "expires_at": expires_at,
+            "alert_at": alert_at,
+        }
+        command(rules={name: new for name, new in rules.items() if new is not None}, **arguments)
+
+    return with_rules

@@ -1,0 +1,162 @@
+"""The commands that follow one spend: check, authorize, claim, observe and refund."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earmark.cli.failures import Exit, repeatable_under
+from earmark.cli.operations import operation_fields, print_operation
+from earmark.cli.options import amount_argument, json_option, operation_key_option, pass_client
+from earmark.cli.output import print_fields, print_json, safe
+from earmark.client.amounts import format_amount
+from earmark.vocabulary import Effect
+
+if TYPE_CHECKING:
+    from earmark import Client
+
+
+def _request_options(command: Callable[..., None]) -> Callable[..., None]:
+    for add in (
+        click.option(
+            "--arguments-digest", metavar="HEX", help="A SHA-256 of the call's arguments."
+        ),
+        operation_key_option,
+        click.option("--action", default="call", show_default=True, help="What will be done."),
+        click.option("--resource", required=True, help="What the money is for: tool:search."),
+        amount_argument("amount"),
+        click.argument("budget"),
+    ):
+        command = add(command)
+    return command
+
+
+@click.command()
+@_request_options
+@json_option
+@pass_client
+def authorize(client: "Client", operation_key: str | None, as_json: bool, **request: Any) -> None:
+    """Ask to spend an AMOUNT such as 0.40 USD, and hold it.
+
+    Exits 0 only with a permit: 3 is a denial, and 4 an unknown outcome.
+    """
+    with repeatable_under("--operation-key", operation_key) as key:
+        permit = client.authorize(operation_key=key, **request)
+    if as_json:
+        print_json(permit)
+        return
+    read = permit.consumption
+    left = read.limit - read.consumed - read.reserved - read.requested
+    print_fields(
+        {
+            "Decision": "permit (a retry: nothing more is held)" if permit.replayed else "permit",
+            "Operation": permit.operation_key,
+            "Held": format_amount(read.requested, read.unit),
+            # A retry carries the balance of the first decision, which is out of date.
+            "Available": None if permit.replayed else format_amount(left, read.unit),
+            "Resets": permit.resets_at,
+        }
+    )
+
+
+@click.command()
+@_request_options
+@json_option
+@pass_client
+def check(client: "Client", as_json: bool, **request: Any) -> None:
+    """Ask whether a spend would be permitted now.
+
+    Holds nothing and promises nothing. Exits 3 if it would be denied.
+    """
+    answer = client.check(**request)
+    if as_json:
+        print_json(answer)
+    else:
+        verdict = "permitted" if answer.would_permit else f"denied ({answer.reason})"
+        click.echo(safe(f"It would be {verdict}. Nothing was held."))
+    if not answer.would_permit:
+        click.get_current_context().exit(Exit.DENIED)
+
+
+@click.command()
+@click.argument("budget")
+@click.argument("operation_key")
+@click.option("--claim-key", metavar="KEY", help="Give the same one to retry. Random by default.")
+@json_option
+@pass_client
+def claim(
+    client: "Client", budget: str, operation_key: str, claim_key: str | None, as_json: bool
+) -> None:
+    """Claim a permit's one run, before doing the work.
+
+    Exits 8 if someone else has it. Reporting `none` afterwards takes the claim key.
+    """
+    with repeatable_under("--claim-key", claim_key) as key:
+        claimed = client.claim(budget, operation_key, claim_key=key)
+    if as_json:
+        print_json(claimed)
+    else:
+        print_fields(operation_fields(claimed) | {"Claim key": claimed.claim_key})
+
+
+def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> object:
+    def unique(members: list[tuple[str, object]]) -> dict[str, object]:
+        if len(found := dict(members)) < len(members):
+            raise ValueError("a name appears twice")
+        return found
+
+    if text is None:
+        return None
+    try:
+        evidence = json.loads(text, object_pairs_hook=unique)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"It is not usable JSON: {error}.") from None
+    if not isinstance(evidence, dict):
+        raise click.BadParameter('It must be a JSON object, such as \'{"invoice": "A-17"}\'.')
+    return evidence
+
+
+@click.command()
+@click.argument("budget")
+@click.argument("operation_key")
+@click.argument("effect", type=click.Choice([each.value for each in Effect], case_sensitive=False))
+@amount_argument("amount", required=False)
+@click.option("--claim-key", metavar="KEY", help="The key that won the claim. `none` needs it.")
+@click.option("--evidence", metavar="JSON", callback=_json_object, help="An object of up to 1 KB.")
+@click.option("--wait", is_flag=True, help="Wait until the balance shows it, for up to 30 s.")
+@json_option
+@pass_client
+def observe(
+    client: "Client", budget: str, operation_key: str, wait: bool, as_json: bool, **report: Any
+) -> None:
+    """Report what really happened.
+
+    \b
+    occurred  It happened, and cost AMOUNT or else what was held.
+    none      It did not happen and no longer can. This frees the hold.
+    unknown   Nobody can tell. The hold stays.
+    """
+    if wait and report["effect"] == Effect.UNKNOWN:
+        raise click.UsageError(
+            "`unknown` leaves the hold as it is, so there is nothing to --wait for."
+        )
+    operation = client.observe(budget, operation_key, **report)
+    print_operation(
+        client.wait_until_settled(budget, operation_key) if wait else operation, as_json
+    )
+
+
+@click.command()
+@click.argument("budget")
+@click.argument("operation_key")
+@amount_argument("amount")
+@click.option("--reason", required=True, help="Why, for the journal.")
+@click.option("--refund-key", metavar="KEY", help="Give the same one to retry. Random by default.")
+@json_option
+@pass_client
+def refund(client: "Client", refund_key: str | None, as_json: bool, **request: Any) -> None:
+    """Give consumed money back to the budget."""
+    with repeatable_under("--refund-key", refund_key) as key:
+        refunded = client.refund(refund_key=key, **request)
+    print_operation(refunded, as_json)

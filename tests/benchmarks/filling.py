@@ -1,0 +1,75 @@
+"""Fills a stack's tables quickly: the ledger's own rules and commit, many commands to a commit.
+
+Nothing here goes through HTTP, so it is for setting a scene and never for what is being timed.
+"""
+
+import time
+from dataclasses import replace
+from itertools import islice
+
+from earmark.ledger import observations, rules, terms
+from earmark.ledger.book import Book
+from earmark.ledger.commands import Authorize, ChangeTerms, Settle
+from earmark.ledger.state import Request, Terms
+from earmark.store.commit import MAX_ACTIONS, commit
+from earmark.vocabulary import MAX_AMOUNT, Effect
+
+UNIT = "USD/6"
+PRICE = 400_000
+# A commit also writes the head and the journal item, and at first the directory entry.
+_OPERATIONS_AT_ONCE = MAX_ACTIONS - 3
+_CHANGES_AT_ONCE = 500
+
+
+def add_budget(store, budget_id, *, holds=0, settled=0, changes=0, age_seconds=0):
+    """Creates a budget whose journal has 1 + holds + 2 * settled + changes entries.
+
+    Its operations are `settled-N` and `hold-N`, from 0, each for PRICE by the agent "filler".
+    A change of terms is the cheapest entry to make, since it writes no operation.
+    All of it is dated `age_seconds` ago.
+    """
+    now_ms = int((time.time() - age_seconds) * 1000)
+    book = terms.create(budget_id, Terms(UNIT, MAX_AMOUNT), "filler", now_ms)
+    keys = [f"settled-{n}" for n in range(settled)] + [f"hold-{n}" for n in range(holds)]
+    for some in _batches(keys, _OPERATIONS_AT_ONCE):
+        book = replace(book, operations=dict.fromkeys(some))
+        for key in some:
+            book = _spend(book, key, now_ms)
+        book = _committed(store, book)
+    for some in _batches(range(changes), _CHANGES_AT_ONCE):
+        for number in some:
+            lower = replace(book.budget.terms, limit=MAX_AMOUNT - number - 1)
+            change = ChangeTerms(f"change-{number}", "filler", lower, book.budget.terms_version)
+            book = rules.apply(book, change, now_ms)
+        book = _committed(store, book)
+    if book.entries:
+        commit(store, book)
+
+
+def add_budgets(store, prefix, count, **each):
+    """Creates `prefix-0000` and so on, as `add_budget` does, and returns their ids."""
+    ids = [f"{prefix}-{number:04}" for number in range(count)]
+    for budget_id in ids:
+        add_budget(store, budget_id, **each)
+    return ids
+
+
+def _spend(book, key, now_ms):
+    request = Request(key, "filler", "key_filler", key, PRICE, UNIT, "call", "tool:search")
+    book = rules.apply(book, Authorize(request), now_ms)
+    if key.startswith("hold-"):
+        return book
+    seen = observations.observation("till", Effect.OCCURRED, None, None, now_ms)
+    book = book.with_operation(replace(book.operation(key), observations=(seen,)))
+    return rules.apply(book, Settle((key,)), now_ms)
+
+
+def _committed(store, book):
+    commit(store, book)
+    return Book(book.budget)
+
+
+def _batches(items, size):
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
