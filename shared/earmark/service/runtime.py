@@ -1,7 +1,8 @@
-"""What the service runs on. Time and chance are injected, so a simulator can replace both."""
+"""What the service runs on. Time, chance and threads are injected, for a simulator to replace."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import TypeVar
@@ -11,6 +12,7 @@ from earmark.store.connection import Store, Transient
 from earmark.vocabulary import Code
 
 Value = TypeVar("Value")
+Result = TypeVar("Result")
 
 REQUEST_DEADLINE_MS = 5000
 _FIRST_BACKOFF_MS = 10
@@ -23,6 +25,15 @@ class Clock:
 
     def sleep_ms(self, duration_ms: float) -> None:
         time.sleep(duration_ms / 1000)
+
+
+class Threads:
+    def map(
+        self, work: Callable[[Value], Result], values: Sequence[Value], most: int
+    ) -> list[Result]:
+        """Do the work for every value, at `most` so many at once."""
+        with ThreadPoolExecutor(most) as pool:
+            return list(pool.map(work, values))
 
 
 class Refused(Exception):
@@ -48,6 +59,7 @@ class Service:
     clock: Clock = field(default_factory=Clock)
     # Keeps no state, so processes that were forked or restored from one snapshot still differ.
     random: Random = field(default_factory=SystemRandom)
+    threads: Threads = field(default_factory=Threads)
 
     def nonce(self) -> str:
         return f"{self.random.getrandbits(64):016x}"
