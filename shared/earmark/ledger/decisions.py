@@ -160,6 +160,12 @@ def _difference(earlier: Operation, request: Request, sub_budget: str | None) ->
 
 def suspension(book: Book, operation: Operation) -> Refusal | None:
     for budget in book.lineage:
+        if budget.closed_while_frozen:
+            return Refusal(
+                Code.SUSPENDED,
+                f"Budget '{budget.id}' was frozen when it closed, so the permit for "
+                f"'{operation.key}' can never be used. Its hold remains. Report what happened.",
+            )
         if budget.terms.status is Status.FROZEN:
             return Refusal(
                 Code.SUSPENDED,

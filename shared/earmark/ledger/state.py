@@ -54,6 +54,8 @@ class Budget:
     recent_changes: tuple[str, ...] = ()
     alerted: tuple[int, ...] = ()
     grant: Grant | None = None
+    # An agent can close what it delegated, and that must not lift an admin's freeze.
+    closed_while_frozen: bool = False
 
     @property
     def committed(self) -> int:

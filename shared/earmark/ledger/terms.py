@@ -57,12 +57,20 @@ def change(book: Book, command: ChangeTerms, now_ms: int) -> Book | Refusal:
     budget = book.budget
     if command.attempt in budget.recent_changes:
         return book
-    if budget.terms_version != command.replaces:
-        return _overtaken(budget.terms_version - command.replaces)
+    if budget.terms_version - command.replaces > REMEMBERED_CHANGES:
+        return Refusal(
+            Code.UNAVAILABLE,
+            "The terms are changing too fast to tell whether this change landed. No money moved. "
+            "Read the budget, and send the change again if it is still wanted.",
+        )
     if budget.terms.status is Status.CLOSED:
         return Refusal(
             Code.BUDGET_CLOSED,
             f"Budget '{budget.id}' is closed for good. Nothing was changed. Create a new one.",
+        )
+    if budget.terms_version != command.replaces:
+        return Refusal(
+            Code.TERMS_CHANGED, "The terms changed meanwhile. Nothing was changed. Send it again."
         )
     if budget.grant and command.terms.limit > budget.grant.amount:
         return Refusal(
@@ -77,22 +85,11 @@ def change(book: Book, command: ChangeTerms, now_ms: int) -> Book | Refusal:
     return _set_terms(book, "terms", budget, command.terms, now_ms, {"by": command.by})
 
 
-def _overtaken(changes: int) -> Refusal:
-    if changes > REMEMBERED_CHANGES:
-        return Refusal(
-            Code.UNAVAILABLE,
-            "The terms are changing too fast to tell whether this change landed. No money moved. "
-            "Read the budget, and send the change again if it is still wanted.",
-        )
-    return Refusal(
-        Code.TERMS_CHANGED, "The terms changed meanwhile. Nothing was changed. Send it again."
-    )
-
-
 def close(book: Book, now_ms: int, cause: str, by: str | None = None) -> Book:
     budget = book.budget
     if budget.terms.status is Status.CLOSED:
         return book
+    budget = replace(budget, closed_while_frozen=budget.terms.status is Status.FROZEN)
     terms = replace(budget.terms, status=Status.CLOSED)
     return _set_terms(book, "closed", budget, terms, now_ms, {"by": by, "cause": cause})
 

@@ -1,0 +1,142 @@
+"""Budgets in memory, moved by the ledger's rules alone."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
+
+from hypothesis import HealthCheck, settings
+
+from earmark.instant import to_ms
+from earmark.ledger import delegation, observations, periods, rules, terms
+from earmark.ledger.book import Book
+from earmark.ledger.commands import Authorize, ChangeTerms, Close, Expire, Refund, Refusal, Settle
+from earmark.ledger.state import Request, Terms, ancestor_ids, parent_id
+from earmark.vocabulary import Effect
+
+HOUR = 3_600_000
+DAY = 24 * HOUR
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+def at(text):
+    return to_ms(datetime.fromisoformat(text))
+
+
+class Ledger:
+    """One budget. Each method returns a `Refusal` if the ledger refused."""
+
+    def __init__(self, limit=1000, now=None, *, book=None, parent=None, **other_terms):
+        self.root = parent.root if parent else self
+        self.parent = parent
+        if parent is None:
+            self.now = at("2030-01-01T12:00Z") if now is None else now
+            self.family, self.numbers = {}, count()
+            book = terms.create("b", Terms("GBP", limit, **other_terms), "ann", self.now)
+        self.operations, self.entries, self.alerts = defaultdict(lambda: None), [], []
+        self._keep(book)
+        self.root.family[self.head.id] = self
+
+    @property
+    def totals(self):
+        budget = periods.as_of(self.head, self.root.now)
+        return budget.consumed, budget.reserved
+
+    @property
+    def journal(self):
+        return [json.loads(entry) for entry in self.entries]
+
+    def book(self, *keys):
+        family = self.root.family
+        ancestors = tuple(family[name].head for name in ancestor_ids(self.head.id))
+        return Book(self.head, ancestors, {key: self.operations[key] for key in keys})
+
+    def run(self, command, *keys, children=None):
+        read = replace(self.book(*keys), children=children or {})
+        result = rules.apply(read, command, self.root.now)
+        if isinstance(result, Refusal):
+            return result
+        self._keep(result)
+        if report := delegation.report_due(read.budget, result.budget):
+            key = self.head.grant.operation_key
+            self.parent.operations[key] = replace(self.parent.operations[key], report=report)
+            self.parent.settle(key)
+        return self.operations[keys[0]] if keys else self.head
+
+    def _keep(self, book):
+        self.head = book.budget
+        self.operations.update(book.operations)
+        self.entries += book.entries
+        self.alerts += book.alerts
+        for child in book.opened:
+            assert parent_id(child.budget.id) == self.head.id
+            Ledger(book=child, parent=self)
+
+    def _nonce(self):
+        return str(next(self.root.numbers))
+
+    def authorize(self, key, amount, **changes):
+        request = Request(self._nonce(), "bot", "k", key, amount, "GBP", "call", "tool:search")
+        return self.run(Authorize(replace(request, **changes)), key)
+
+    def reason(self, amount=1, **changes):
+        return self.authorize(f"probe-{self._nonce()}", amount, **changes).decision.reason
+
+    def accept(self, key, effect, amount=None, *, by="eye", evidence=None, **options):
+        seen = observations.observation(by, Effect(effect), amount, evidence, self.root.now)
+        options = {"unit": None, "claim_key": None, "by_admin": False} | options
+        return self._store(observations.accept(self.operations[key], seen, **options))
+
+    def claim(self, key, claim_key):
+        return self._store(observations.claim(self.book(), self.operations[key], claim_key))
+
+    def _store(self, result):
+        if not isinstance(result, Refusal):
+            self.operations[result.key] = result
+        return result
+
+    def settle(self, *keys):
+        return self.run(Settle(keys), *keys)
+
+    def observe(self, key, effect, amount=None, **options):
+        result = self.accept(key, effect, amount, **options)
+        return result if isinstance(result, Refusal) else self.settle(key)
+
+    def spend(self, key, amount, observed=None):
+        self.authorize(key, amount)
+        return self.observe(key, "occurred", observed)
+
+    def refund(self, key, amount, refund_key="r", reason="faulty", unit="GBP"):
+        return self.run(Refund("ann", key, refund_key, amount, unit, reason), key)
+
+    def change_command(self, **changes):
+        wanted = replace(self.head.terms, **changes)
+        return ChangeTerms(self._nonce(), "ann", wanted, self.head.terms_version)
+
+    def change(self, **changes):
+        return self.run(self.change_command(**changes))
+
+    def close(self):
+        return self.run(Close("ann"))
+
+    def expire(self):
+        return self.run(Expire())
+
+    def delegate(self, name, limit, key=None, agent="bot", **its_rules):
+        """The sub-budget, or else the denied operation or the refusal."""
+        key, child_id, family = key or name, f"{self.head.id}.{name}", self.root.family
+        wanted = Terms("GBP", limit, **its_rules)
+        command = delegation.command_for(self._nonce(), agent, "k", key, child_id, wanted)
+        if isinstance(command, Refusal):
+            return command
+        existing = family[child_id].head if child_id in family else None
+        result = self.run(command, key, children={child_id: existing})
+        return result if isinstance(result, Refusal) or not result.permitted else family[child_id]
