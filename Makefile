@@ -18,7 +18,7 @@ export SAM_CLI_TELEMETRY := 0
 
 .DEFAULT_GOAL := help
 .PHONY: help demo test lint test-ministack test-packaging sam-check soak bench bench-contention \
-	smoke constraints build-SharedLayer
+	smoke constraints build-SharedLayer build-GatewayLayer lambda-python
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -63,21 +63,31 @@ constraints: $(VENV)/.dev ## Pin every dependency again
 	$(BIN)/python $(INSTALL) uv
 	$(PIN) --all-extras pyproject.toml -o constraints.txt
 	echo aws-sam-cli | $(PIN) - -o .ci/sam.txt
-	echo ministack | $(PIN) - -o .ci/ministack.txt
+	printf "ministack\ncryptography\n" | $(PIN) - -o .ci/ministack.txt
 
 PIN = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-# `sam build` calls this, and gives ARTIFACTS_DIR.
-build-SharedLayer:
-	@$(LAMBDA_PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 13))' || \
-		{ echo "The layer needs Python 3.13. Install it, or set LAMBDA_PYTHON." >&2; exit 1; }
-	$(LAMBDA_PYTHON) $(INSTALL) -c constraints.txt --no-compile --only-binary :all: \
-		--platform manylinux2014_$(LAYER_ARCH) --platform manylinux_2_28_$(LAYER_ARCH) \
-		--target "$(ARTIFACTS_DIR)/python" '.[aws]'
-	# botocore lists its 400 services at every cold start.
-	find "$(ARTIFACTS_DIR)/python/botocore/data" -mindepth 1 -maxdepth 1 -type d \
+# `sam build` calls these two, and gives ARTIFACTS_DIR.
+LAYER = $(ARTIFACTS_DIR)/python
+INTO_LAYER = $(LAMBDA_PYTHON) $(INSTALL) -c constraints.txt --no-compile --only-binary :all: \
+	--platform manylinux2014_$(LAYER_ARCH) --platform manylinux_2_28_$(LAYER_ARCH) --target "$(LAYER)"
+COMPILE_LAYER = $(LAMBDA_PYTHON) -m compileall -q -j 0 --invalidation-mode unchecked-hash "$(LAYER)"
+
+build-SharedLayer: lambda-python
+	$(INTO_LAYER) '.[aws]'
+	@# botocore lists its 400 services at every cold start.
+	find "$(LAYER)/botocore/data" -mindepth 1 -maxdepth 1 -type d \
 		$(LAYER_SERVICES:%=! -name %) -exec rm -r {} +
-	$(LAMBDA_PYTHON) -m compileall -q -j 0 --invalidation-mode unchecked-hash "$(ARTIFACTS_DIR)/python"
+	$(COMPILE_LAYER)
+
+build-GatewayLayer: lambda-python
+	$(INTO_LAYER) genai-prices sentencepiece starlette tiktoken uvicorn
+	$(COMPILE_LAYER)
+	if [ -d vocabularies ]; then cp -R vocabularies "$(ARTIFACTS_DIR)/vocabularies"; fi
+
+lambda-python:
+	@$(LAMBDA_PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 13))' || \
+		{ echo "The layers need Python 3.13. Install it, or set LAMBDA_PYTHON." >&2; exit 1; }
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -16,7 +16,7 @@ def test_it_passes_and_leaves_no_key_behind(stack, capsys):
 
     assert "audits clean" in capsys.readouterr().out
     with Client(stack.url) as admin:
-        assert [key for key in admin.keys() if key.budget.startswith("smoke-")] == []
+        assert not any(key.budget.startswith("smoke-") for key in list(admin.keys()))
 
 
 def test_it_fails_when_the_stream_delivers_nothing(stack, monkeypatch):

@@ -20,6 +20,11 @@ def test_a_function_outlasts_its_deadline_and_not_the_api(template):
         assert not function.routes or function.timeout_seconds < HTTP_API_TIMEOUT_SECONDS
 
 
+def test_no_local_path_is_in_globals(template):
+    # `sam build` does not adjust such a path, and `sam deploy` then cannot find it.
+    assert "CodeUri" not in template.document["Globals"]["Function"]
+
+
 def test_the_ledger_and_its_signing_key_outlive_the_stack(template):
     for name in ("LedgerTable", "CheckpointKey"):
         resource = template.document["Resources"][name]

@@ -1,4 +1,4 @@
-"""Serves moto's DynamoDB, KMS, SNS and SQS at one address."""
+"""Serves moto's DynamoDB, KMS, Secrets Manager, SNS and SQS at one address."""
 
 import json
 import re
@@ -15,7 +15,12 @@ from earmark.local.template import Json
 
 _CREDENTIAL = re.compile(r"Credential=(?P<caller>[^/]+)/[^/]+/[^/]+/(?P<service>[^/]+)/")
 _JSON = (("Content-Type", "application/x-amz-json-1.0"),)
-_HANDLERS = {"kms": "KmsResponse", "sns": "SNSResponse", "sqs": "SQSResponse"}
+_HANDLERS = {
+    "kms": "KmsResponse",
+    "secretsmanager": "SecretsManagerResponse",
+    "sns": "SNSResponse",
+    "sqs": "SQSResponse",
+}
 
 
 class Engine:

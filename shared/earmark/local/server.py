@@ -105,6 +105,7 @@ class _Connection(BaseHTTPRequestHandler):
     def _send(self, response: Response) -> None:
         status, body, headers = response
         lines = [f"HTTP/1.1 {status:d} {HTTPStatus(status).phrase}"]
+        lines.append(f"Date: {self.date_time_string()}")
         lines += [f"{name}: {value}" for name, value in headers]
         if status != HTTPStatus.NO_CONTENT:
             lines.append(f"Content-Length: {len(body)}")
