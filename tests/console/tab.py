@@ -1,0 +1,52 @@
+"""The console in a browser tab, as an operator handles it."""
+
+DESKTOP = {"width": 1280, "height": 900}
+PHONE = {"width": 360, "height": 740}
+_LOADED = "body:has(.workspace h1):not(:has([aria-busy=true]))"
+
+
+class Tab:
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+
+    def open(self, budget=""):
+        self.page.goto(f"{self.url}/console{budget and '#'}{budget}")
+        return self
+
+    def submit_key(self, secret):
+        self.page.get_by_label("Key", exact=True).fill(secret)
+        self.page.keyboard.press("Enter")
+
+    def sign_in(self, secret, budget=""):
+        self.open(budget).submit_key(secret)
+        return self.loaded()
+
+    def show(self, budget):
+        self.open(budget).page.get_by_role("heading", name=budget, exact=True).wait_for()
+        return self.loaded()
+
+    def loaded(self):
+        self.page.locator(_LOADED).wait_for()
+        return self
+
+    def panel(self, name):
+        return self.page.get_by_role("region", name=name, exact=True)
+
+    def rows(self, name):
+        return self.panel(name).locator("tbody tr")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    @property
+    def tree(self):
+        return self.page.get_by_role("navigation", name="Budgets")
+
+    @property
+    def dialog(self):
+        """The one on top."""
+        return self.page.locator("dialog[open]").last
+
+    @property
+    def notice(self):
+        return self.page.get_by_role("status")
