@@ -41,7 +41,7 @@ class Callers:
         except Killed:
             call.outcome = "killed"
         scheduler.sleep(leg_ms)
-        call.ended_ms, call.writes = scheduler.now_ms, process.writes
+        call.ended_ms, call.writes, call.skew_ms = scheduler.now_ms, process.writes, process.skew_ms
         return call
 
 

@@ -22,6 +22,7 @@ class Call:
     outcome: str = "killed"
     answer: dict = field(default_factory=dict)
     writes: int = 0
+    skew_ms: float = 0
 
 
 @dataclass

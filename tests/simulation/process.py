@@ -25,10 +25,10 @@ class Process:
         self.requests = Counter()
         self.service = Service(Store(self, LEDGER, INBOX), self, world.random, self)
         self._world, self._scheduler, self._faults = world, world.scheduler, world.faults
-        self._offset_ms = world.epoch_ms
+        self.skew_ms = 0
         self._alive, self._paused_until_ms = True, 0
         if self._faults.strikes("clock skewed"):
-            self._offset_ms += world.random.choice((-1, 1)) * self._faults.duration_ms(20_000)
+            self.skew_ms = world.random.choice((-1, 1)) * self._faults.duration_ms(20_000)
 
     @property
     def writes(self):
@@ -37,7 +37,7 @@ class Process:
     # As the service's clock.
 
     def now_ms(self):
-        return int(self._offset_ms + self._scheduler.now_ms)
+        return int(self._world.epoch_ms + self.skew_ms + self._scheduler.now_ms)
 
     def sleep_ms(self, duration_ms):
         self._scheduler.sleep(duration_ms)
