@@ -7,6 +7,7 @@ import pytest
 from earmark.local import Stack, aws
 from earmark.local.server import Server
 from earmark.local.template import Template
+from tests.console import chromium
 
 ENGINE_URL = os.environ.get("EARMARK_TEST_ENGINE_URL")
 
@@ -23,6 +24,21 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     SAM_CLI_TELEMETRY="0",
 )
+
+
+def _lacks_a_browser():
+    # CI has to have one, so there the tests run and fail.
+    return not os.environ.get("CI") and chromium.find() is None
+
+
+def pytest_collection_modifyitems(items):
+    if _lacks_a_browser():
+        items[:] = [item for item in items if not item.get_closest_marker("browser")]
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _lacks_a_browser():
+        terminalreporter.write_line(f"The console's browser tests did not run. {chromium.MISSING}")
 
 
 @pytest.fixture(scope="session")

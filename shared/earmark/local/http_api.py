@@ -58,7 +58,8 @@ def http_event(request: Request, route: str, parameters: dict[str, str]) -> Json
     return {
         "version": "2.0",
         "routeKey": route,
-        "rawPath": path,
+        # Despite its name: an HTTP API decodes it.
+        "rawPath": unquote(path),
         "rawQueryString": query,
         "headers": headers,
         **{name: value for name, value in optional.items() if value},

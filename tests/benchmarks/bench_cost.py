@@ -1,0 +1,55 @@
+"""What a million calls cost, each authorized, observed and settled. Simulated."""
+
+from tests.simulation.load import Load
+
+# List prices in us-east-1, in US dollars for a million.
+WRITE_UNITS, READ_UNITS = 0.625, 0.125
+API_REQUESTS, INVOCATIONS = 1.00, 0.20
+ARM_GB_SECONDS = 13.3334
+FUNCTION_GB = 1
+ROW = "{:24}{:>12}{:>12}{:>10}{:>10}{:>10}{:>10}"
+
+
+def quiet(load, budget):
+    def one_at_a_time():
+        for _ in range(200):
+            key = load.authorize(budget).asked["operationKey"]
+            report = {"operationKey": key, "effect": "occurred", "amount": 310_000, "unit": "USD/6"}
+            load.callers.call("observe", budget, "meter", **report)
+            load.world.scheduler.sleep(1000)
+
+    load.world.run(one_at_a_time)
+
+
+def hot(load, budget):
+    load.run([budget], clients=200, measured_ms=4000)
+
+
+def row(label, traffic):
+    load = Load(seed=1)
+    (budget,) = load.budgets(1)
+    traffic(load, budget)
+    calls = load.callers.calls[1:]
+    number = sum(call.answer.get("decision") == "permit" for call in calls if call.answer)
+    billed = load.world.dynamodb.capacity.billed
+    writes, reads = billed["write"] / number, billed["read"] / number
+    seconds = sum(call.ended_ms - call.began_ms for call in calls) / 1000 / number
+    dollars = (
+        writes * WRITE_UNITS + reads * READ_UNITS,
+        2 * API_REQUESTS,
+        3 * INVOCATIONS + seconds * FUNCTION_GB * ARM_GB_SECONDS,
+    )
+    money = [f"${amount:.2f}" for amount in (*dollars, sum(dollars))]
+    return ROW.format(label, f"{writes:.1f}", f"{reads:.1f}", *money)
+
+
+def main():
+    print("Simulated units for one call, and list prices for a million")
+    print(ROW.format("", "write units", "read units", "DynamoDB", "API", "Lambda", "total"))
+    print(row("one call at a time", quiet))
+    print(row("200 on one budget", hot))
+    print("Not counted: the running time of settle, logs, storage and backups.")
+
+
+if __name__ == "__main__":
+    main()
