@@ -7,12 +7,13 @@ import time
 from dataclasses import replace
 from itertools import islice
 
-from earmark.ledger import observations, rules, terms
+from earmark.ledger import delegation, observations, rules, terms
 from earmark.ledger.book import Book
 from earmark.ledger.commands import Authorize, ChangeTerms, Settle
-from earmark.ledger.state import Request, Terms
+from earmark.ledger.state import Period, Request, Terms
+from earmark.store.books import read_book
 from earmark.store.commit import MAX_ACTIONS, commit
-from earmark.vocabulary import MAX_AMOUNT, Effect
+from earmark.vocabulary import MAX_AMOUNT, Effect, Every
 
 UNIT = "USD/6"
 PRICE = 400_000
@@ -21,15 +22,34 @@ _OPERATIONS_AT_ONCE = MAX_ACTIONS - 3
 _CHANGES_AT_ONCE = 500
 
 
-def add_budget(store, budget_id, *, holds=0, settled=0, changes=0, age_seconds=0):
+def add_budget(store, budget_id, *, holds=0, settled=0, changes=0, every=None, age_seconds=0):
     """Creates a budget whose journal has 1 + holds + 2 * settled + changes entries.
 
     Its operations are `settled-N` and `hold-N`, from 0, each for PRICE by the agent "filler".
     A change of terms is the cheapest entry to make, since it writes no operation.
     All of it is dated `age_seconds` ago.
     """
-    now_ms = int((time.time() - age_seconds) * 1000)
-    book = terms.create(budget_id, Terms(UNIT, MAX_AMOUNT), "filler", now_ms)
+    now_ms = _ago_ms(age_seconds)
+    period = every and Period(Every(every), "UTC")
+    book = terms.create(budget_id, Terms(UNIT, MAX_AMOUNT, period=period), "filler", now_ms)
+    _fill(store, book, now_ms, holds, settled, changes)
+
+
+def add_sub_budget(store, parent, name, *, holds=0, age_seconds=0):
+    """Creates `parent.name`, with room for just its holds and one more. Its funding is `name`."""
+    now_ms, child = _ago_ms(age_seconds), f"{parent}.{name}"
+    its_terms = Terms(UNIT, (holds + 1) * PRICE)
+    command = delegation.command_for(name, "filler", "key_filler", name, child, its_terms)
+    book = replace(read_book(store, parent, [name]), children={child: None})
+    commit(store, rules.apply(book, command, now_ms))
+    _fill(store, read_book(store, child), now_ms, holds, 0, 0)
+
+
+def _ago_ms(seconds):
+    return int((time.time() - seconds) * 1000)
+
+
+def _fill(store, book, now_ms, holds, settled, changes):
     keys = [f"settled-{n}" for n in range(settled)] + [f"hold-{n}" for n in range(holds)]
     for some in _batches(keys, _OPERATIONS_AT_ONCE):
         book = replace(book, operations=dict.fromkeys(some))
@@ -66,7 +86,7 @@ def _spend(book, key, now_ms):
 
 def _committed(store, book):
     commit(store, book)
-    return Book(book.budget)
+    return Book(book.budget, book.ancestors)
 
 
 def _batches(items, size):

@@ -19,32 +19,33 @@ if TYPE_CHECKING:
 
 Say = Callable[[str], None]
 
+RACE, LOST_REPLY = "race", "lost-reply"
 LIMIT, SPENT, PRICE = 50_000, 30_000, 12_000
 RACERS = 5
 
 
 def race(stack: "Stack", say: Say) -> bool:
-    with _cast(stack, "race", PRICE) as (agent, _):
-        say(f"The limit is {agent.budget('race').limit:,} pence: room for one call of {PRICE:,}.")
+    with _cast(stack, RACE, PRICE) as (agent, _):
+        say(f"The limit is {agent.budget(RACE).limit:,} pence: room for one call of {PRICE:,}.")
         say(f"{RACERS} calls arrive together.")
         together = Barrier(RACERS)
 
         def arrive(number: int) -> Permit | Denied:
             together.wait()
-            return _ask(agent, "race", f"call-{number}", PRICE)
+            return _ask(agent, RACE, f"call-{number}", PRICE)
 
         with ThreadPoolExecutor(RACERS) as threads:
             answers = list(threads.map(arrive, range(1, RACERS + 1)))
         for answer in answers:
             say(f"  {answer.operation_key}: {_verdict(answer)}")
         permits = sum(isinstance(answer, Permit) for answer in answers)
-        budget = agent.budget("race")
+        budget = agent.budget(RACE)
     say(f"{permits} permitted and {RACERS - permits} denied. {_balance(budget)}")
     return permits == 1 and (budget.consumed, budget.reserved) == (0, PRICE)
 
 
 def lost_reply(stack: "Stack", say: Say) -> bool:
-    name = "lost-reply"
+    name = LOST_REPLY
     with _cast(stack, name, LIMIT) as (agent, observer):
         agent.authorize(name, SPENT, action="call", resource="tool:search", operation_key="earlier")
         observer.occurred(name, "earlier")

@@ -1,10 +1,10 @@
 """Finding holds and flagged operations, in one budget or in all that a key covers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -29,6 +29,9 @@ PAGE_SIZE = 1000
 class Found(NamedTuple):
     budget: str
     operation: "Operation"
+
+    def order(self) -> tuple[datetime, int]:
+        return self.operation.decided_at, self.operation.state_revision
 
     def document(self) -> dict[str, Any]:
         return {"budget": self.budget, **self.operation.model_dump(mode="json")}
@@ -84,7 +87,9 @@ def flagged(client: "Client", budget: str | None) -> list[Found]:
     return _gather(lambda name: client.flagged(name, page_size=PAGE_SIZE), names)[::-1]
 
 
-def in_parallel(call: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel(
+    call: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """The results in order. After an error or Ctrl-C, no further call starts."""
     threads = ThreadPoolExecutor(CALLS_AT_ONCE)
     try:
@@ -106,9 +111,7 @@ def summary(found: Sequence[Found]) -> str:
 def _gather(read: Callable[[str], Iterable["Operation"]], budgets: list[str]) -> list[Found]:
     lists = in_parallel(lambda name: [Found(name, each) for each in read(name)], budgets)
     found = [each for some in lists for each in some]
-    return sorted(
-        found, key=lambda each: (each.operation.decided_at, each.operation.state_revision)
-    )
+    return sorted(found, key=Found.order)
 
 
 def _in_scope(client: "Client") -> list["Budget"]:

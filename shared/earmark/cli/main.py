@@ -1,5 +1,7 @@
 """`earmark`: finds a command, runs it, and turns the client's errors into exit codes."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -41,9 +43,9 @@ SECTIONS = {
     "Audit": {
         "export": ("export:export", "Save a budget's journal with a signed checkpoint."),
         "public-key": ("export:public_key", "Print the key that verifies checkpoints."),
-        "audit": ("audit:audit", "Check an export or a set of records, offline."),
+        "audit": ("audit:audit", "Check exports or signed records, offline."),
         "keygen": ("records:keygen", "Make a key pair for signing records."),
-        "records": ("records:records", "Write signed audit records from a journal."),
+        "records": ("records:records", "Turn an export into signed agent audit records."),
     },
 }
 COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
@@ -59,6 +61,15 @@ class _Commands(click.Group):
         module, attribute = COMMANDS[cmd_name][0].split(":")
         command: click.Command = getattr(import_module(f"earmark.cli.{module}"), attribute)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as unknown:
+            # Click suggests only among the commands that it has loaded.
+            raise click.NoSuchCommand(unknown.command_name, None, COMMANDS, ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
@@ -85,3 +96,6 @@ def main() -> None:
 
     Commands talk to the service at EARMARK_URL, with the secret in EARMARK_KEY.
     """
+    # Most commands spend their time importing and parsing, which leaves little to collect.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

@@ -62,6 +62,8 @@ def rule_options(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         if allow and allow_nothing:
             raise click.UsageError("Give --allow or --allow-nothing, not both.")
+        if any("," in resource for resource in allow):
+            raise click.UsageError("A comma would be part of one name. Repeat --allow for each.")
         if expires_in is not None:
             if expires_at is not None:
                 raise click.UsageError("Give --expires-at or --expires-in, not both.")

@@ -120,7 +120,11 @@ def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> obj
 @click.command()
 @click.argument("budget")
 @click.argument("operation_key")
-@click.argument("effect", type=click.Choice([each.value for each in Effect], case_sensitive=False))
+@click.argument(
+    "effect",
+    metavar="EFFECT",
+    type=click.Choice([each.value for each in Effect], case_sensitive=False),
+)
 @amount_argument("amount", required=False)
 @click.option("--claim-key", metavar="KEY", help="The key that won the claim. `none` needs it.")
 @click.option("--evidence", metavar="JSON", callback=_json_object, help="An object of up to 1 KB.")
@@ -130,7 +134,7 @@ def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> obj
 def observe(
     client: "Client", budget: str, operation_key: str, wait: bool, as_json: bool, **report: Any
 ) -> None:
-    """Report what really happened.
+    """Report what really happened. EFFECT is one of these:
 
     \b
     occurred  It happened, and cost AMOUNT or else what was held.

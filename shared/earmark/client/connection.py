@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,6 +50,8 @@ class Connection:
             raise InvalidInput("The key has a space or a character that no key has. Copy it again.")
         self._timeout = httpx2.Timeout(timeout).as_dict()
         self.clock = ServerClock()
+        # Plain http needs no certificates, and loading them is a tenth of a command's time.
+        self.verify = address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
     def request(
         self, endpoint: Endpoint, path: Fields, body: Request | None, query: Request | None
