@@ -11,7 +11,7 @@ from earmark.service.writing import write
 from earmark.store import inbox, layout
 from earmark.store.books import BookRead
 from earmark.store.commit import MAX_ACTIONS, Cancelled, TooLarge
-from earmark.store.connection import StoreError, Transient
+from earmark.store.connection import Transient
 from earmark.store.inbox import Lease, Ticket
 from earmark.store.layout import Address
 
@@ -24,46 +24,62 @@ _QUIET_COMMANDS = 3
 _ACTIONS_OF_ANY_GROUP = 3
 # A sub-budget's head, journal and directory entry.
 _ACTIONS_PER_SUB_BUDGET = 3
-_TICKETS_PER_SHARD = 25
+_TICKETS_PER_SHARD = 32
+
+Served = dict[Address, Book]
 
 
-def lead(service: Service, budget_id: str, own: Ticket) -> Book | None:
-    """Serve the inbox for a while. Returns the book in which `own` was served, if it was."""
+def lead(service: Service, budget_id: str) -> Served:
+    """Serve the inbox for a while. Returns the book in which each ticket was served."""
     store, clock = service.store, service.clock
     holder, started_ms = service.nonce(), clock.now_ms()
     until_ms = started_ms + inbox.LEASE_MS
     inbox.take_lease(store, budget_id, holder, Lease(until_ms, until_ms + _BUSY_MS), started_ms)
-    own_book, commands = None, 0
+    served: Served = {}
+    commands = 0
     with suppress(Transient):
         while tickets := inbox.waiting(store, budget_id, clock.now_ms(), _TICKETS_PER_SHARD):
             commands += len(tickets)
-            book, served = _serve(service, budget_id, _first_group(tickets))
-            if own in served:
-                own_book = book
-            if not served or clock.now_ms() - started_ms >= _TENURE_MS:
+            with suppress(Cancelled):
+                _serve(service, budget_id, _first_group(tickets), served)
+            if clock.now_ms() - started_ms >= _TENURE_MS:
                 break
     busy_ms = _BUSY_MS if commands > _QUIET_COMMANDS else 0
     # A lease that is not released lapses.
-    with suppress(StoreError):
+    with suppress(Transient):
         inbox.release_lease(store, budget_id, holder, clock.now_ms() + busy_ms)
-    return own_book
+    return served
 
 
 def _first_group(tickets: Sequence[Ticket]) -> list[Ticket]:
     group, room = [], MAX_ACTIONS - _ACTIONS_OF_ANY_GROUP
     for ticket in tickets:
-        room -= 1 + len(operation_keys(ticket.command))
-        room -= _ACTIONS_PER_SUB_BUDGET * len(sub_budgets(ticket.command))
-        if room < 0:
-            break
-        group.append(ticket)
+        actions = 1 + len(operation_keys(ticket.command))
+        actions += _ACTIONS_PER_SUB_BUDGET * len(sub_budgets(ticket.command))
+        if actions <= room:
+            group.append(ticket)
+            room -= actions
     return group
 
 
-def _serve(
-    service: Service, budget_id: str, group: list[Ticket]
-) -> tuple[Book | None, list[Ticket]]:
-    """Commit as much of the group as can be. The rest stays in the inbox."""
+def _serve(service: Service, budget_id: str, group: list[Ticket], served: Served) -> None:
+    """Commit the group, in parts if need be.
+
+    Tickets that fail among themselves are thrown out, or they would spoil every later group too.
+    Their callers try again, and so meet any lasting fault for themselves.
+    """
+    suspects = _commit(service, budget_id, group, served)
+    if len(suspects) == len(group):
+        for ticket in group:
+            inbox.withdraw(service.store, ticket)
+    elif suspects:
+        if others := [t for t in group if t not in suspects and t.address not in served]:
+            _serve(service, budget_id, others, served)
+        _serve(service, budget_id, suspects, served)
+
+
+def _commit(service: Service, budget_id: str, group: list[Ticket], served: Served) -> list[Ticket]:
+    """Try one transaction. Returns the tickets that stood in its way, or were left out of it."""
     # Read after the tickets were, so that every freeze set before a request began binds it.
     read = BookRead(
         budget_id,
@@ -71,35 +87,37 @@ def _serve(
         (child for ticket in group for child in sub_budgets(ticket.command)),
     )
     book = read.readable_part(service.store.read(read.addresses, partial=True))
-    group = [ticket for ticket in group if book and _was_read(book, ticket)]
-    while book and group:
-        decided = _decide(book, group, service.clock.now_ms())
-        try:
-            write(service.store, book, decided, [ticket.address for ticket in group])
-        except TooLarge:
-            group = group[: len(group) // 2]
-        except Cancelled as cancelled:
-            blameless = [t for t in group if cancelled.culprits.isdisjoint(_touches(budget_id, t))]
-            if layout.head(budget_id) in cancelled.culprits or len(blameless) == len(group):
-                raise
-            group = blameless
-        else:
-            return decided, group
-    return None, []
+    if book is None:
+        return group
+    decided, left_out = _decide(book, group, service.clock.now_ms())
+    members = [ticket for ticket in group if ticket not in left_out]
+    if not members:
+        return group
+    try:
+        write(service.store, book, decided, [ticket.address for ticket in members])
+    except TooLarge:
+        return group[len(group) // 2 :]
+    except Cancelled as cancelled:
+        blamed = [t for t in members if not cancelled.culprits.isdisjoint(_touches(budget_id, t))]
+        if not blamed or layout.head(budget_id) in cancelled.culprits:
+            raise
+        return left_out + blamed
+    served |= {ticket.address: decided for ticket in members}
+    return left_out
 
 
-def _was_read(book: Book, ticket: Ticket) -> bool:
-    return all(key in book.operations for key in operation_keys(ticket.command)) and all(
-        child in book.children for child in sub_budgets(ticket.command)
-    )
-
-
-def _decide(book: Book, group: list[Ticket], now_ms: int) -> Book:
+def _decide(book: Book, group: list[Ticket], now_ms: int) -> tuple[Book, list[Ticket]]:
+    left_out = []
     for ticket in group:
-        # A refused command changes nothing, and its caller works the refusal out for itself.
-        result = rules.apply(book, ticket.command, now_ms)
-        book = book if isinstance(result, Refusal) else result
-    return book
+        try:
+            result = rules.apply(book, ticket.command, now_ms)
+        except Exception:
+            # Its operation could not be read, or it meets a bug. That is its own caller's to hear.
+            left_out.append(ticket)
+        else:
+            # A refused command changes nothing, and its caller works the refusal out for itself.
+            book = book if isinstance(result, Refusal) else result
+    return book, left_out
 
 
 def _touches(budget_id: str, ticket: Ticket) -> list[Address]:

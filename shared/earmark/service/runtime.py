@@ -32,6 +32,8 @@ class Threads:
         self, work: Callable[[Value], Result], values: Sequence[Value], most: int
     ) -> list[Result]:
         """Do the work for every value, at `most` so many at once."""
+        if len(values) < 2:
+            return [work(value) for value in values]
         with ThreadPoolExecutor(most) as pool:
             return list(pool.map(work, values))
 

@@ -9,39 +9,49 @@ from earmark.ledger.state import Budget, Operation, parent_id
 from earmark.service import operations
 from earmark.service.runtime import Refused, Service
 from earmark.service.submit import submit
+from earmark.store.commit import TooLarge
 from earmark.store.connection import StoreError, Transient, Unreadable
 from earmark.store.keys import Key
 from earmark.wire.requests import NewRefund
 
 # Leaves a group room for other commands.
 KEYS_PER_SETTLEMENT = 24
+# The connections that botocore keeps open.
+_BUDGETS_AT_ONCE = 10
+
+Failures = dict[tuple[str, str], Exception]
 
 
-def settle_all(
-    service: Service, pending: Iterable[tuple[str, str]], stop_at_ms: int
-) -> dict[tuple[str, str], Exception]:
+def settle_all(service: Service, pending: Iterable[tuple[str, str]], stop_at_ms: int) -> Failures:
     """Apply what is pending on each (budget, operation key). Returns those that failed, and why."""
     by_budget: dict[str, list[str]] = {}
     for budget_id, key in dict.fromkeys(pending):
         by_budget.setdefault(budget_id, []).append(key)
-    batches = [
-        (budget_id, keys[start : start + KEYS_PER_SETTLEMENT])
-        for budget_id, keys in by_budget.items()
-        for start in range(0, len(keys), KEYS_PER_SETTLEMENT)
-    ]
-    failures: dict[tuple[str, str], Exception] = {}
+    # Side by side, so that a busy budget does not hold up the others on its stream shard.
+    results = service.threads.map(
+        lambda budget_id: _settle_budget(service, budget_id, by_budget[budget_id], stop_at_ms),
+        list(by_budget),
+        _BUDGETS_AT_ONCE,
+    )
+    return {operation: error for failures in results for operation, error in failures.items()}
+
+
+def _settle_budget(service: Service, budget_id: str, keys: list[str], stop_at_ms: int) -> Failures:
+    starts = range(0, len(keys), KEYS_PER_SETTLEMENT)
+    batches = [keys[start : start + KEYS_PER_SETTLEMENT] for start in starts]
+    failures: Failures = {}
     while batches:
-        budget_id, keys = batches.pop(0)
+        batch = batches.pop(0)
         try:
             if service.clock.now_ms() >= stop_at_ms:
                 raise Transient("No time is left in this run")
-            follow_up(service, settle(service, budget_id, keys).budget)
+            follow_up(service, settle(service, budget_id, batch).budget)
         except (StoreError, Refused) as error:
-            if isinstance(error, Unreadable) and len(keys) > 1:
+            if isinstance(error, Unreadable | TooLarge) and len(batch) > 1:
                 # One damaged operation must not hold up its neighbours.
-                batches += [(budget_id, [key]) for key in keys]
+                batches += [[key] for key in batch]
             else:
-                failures |= {(budget_id, key): error for key in keys}
+                failures |= {(budget_id, key): error for key in batch}
     return failures
 
 

@@ -15,6 +15,8 @@ from earmark.store.items import Codec, new_item, number
 from earmark.store.layout import Address, Item
 
 LEASE_MS = 400
+# A ticket costs 3 write units and a key takes 1,000 a second. Each shard costs a leader a query.
+SHARDS = 2
 _KEEP_SECONDS = 3600
 
 # Built on first use: an uncontended function never needs it.
@@ -73,7 +75,7 @@ def withdraw(store: Store, ticket: Ticket) -> None:
 
 def waiting(store: Store, budget_id: str, now_ms: int, per_shard: int) -> list[Ticket]:
     tickets = []
-    for shard in range(layout.INBOX_SHARDS):
+    for shard in range(SHARDS):
         values = {
             ":pk": {"S": layout.inbox_partition(budget_id, shard)},
             ":now": {"S": f"{now_ms:016d}"},
