@@ -14,7 +14,7 @@ from earmark.service.submit import submit
 from earmark.store import layout, listings
 from earmark.store.books import read_book, read_budgets
 from earmark.store.commit import commit
-from earmark.store.connection import Conflict
+from earmark.store.connection import Conflict, StoreError, Transient
 from earmark.store.keys import Key
 from earmark.vocabulary import EVERY_BUDGET, Code, Status
 from earmark.wire.requests import BudgetChange, NewBudget, Rules
@@ -110,5 +110,8 @@ def change(service: Service, budget_id: str, admin: Key, wanted: BudgetChange) -
             if refused.refusal.code is Code.TERMS_CHANGED:
                 raise Conflict(refused.refusal.detail) from refused
             raise
+        except Transient as error:
+            # It may have landed, and a new command could then undo a change made since.
+            raise StoreError(str(error)) from error
 
     return periods.as_of(deadline.retry(attempt), service.clock.now_ms())

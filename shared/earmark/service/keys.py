@@ -83,6 +83,7 @@ class Authenticator:
         if key is None or not 0 <= now_ms - read_at_ms < _CACHE_MS:
             key = next(iter(_working(self._service, [key_id])), None)
             if key is None:
+                self._recent.pop(key_id, None)
                 return None
             if len(self._recent) >= _CACHED_KEYS:
                 self._recent.clear()

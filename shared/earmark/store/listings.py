@@ -80,17 +80,24 @@ def indexed_operations(
         else "flagPk = :pk AND decidedRevision < :after"
     )
     start = items.number(after or (0 if forward else MAX_TOTAL))
-    keys, more = {}, False
+    keys: dict[int, str] = {}
+    cut_at: set[int] = set()
     for partition in layout.index_partitions(budget_id):
         values = {":pk": {"S": partition}, ":after": start}
         found, cut = store.query(
             store.ledger_table, condition, values, limit, IndexName=index, ScanIndexForward=forward
         )
-        more |= cut
         for item in found:
             keys[int(item["decidedRevision"]["N"])] = layout.operation_named_by(item["pk"]["S"])[1]
-    revisions = sorted(keys, reverse=not forward)
-    return {revision: keys[revision] for revision in revisions[:limit]}, more or len(keys) > limit
+        if cut and found:
+            cut_at.add(int(found[-1]["decidedRevision"]["N"]))
+    page = {}
+    for revision in sorted(keys, reverse=not forward)[:limit]:
+        page[revision] = keys[revision]
+        # A shard's answer also ends at 1 MB, and the next in order may be in its unread part.
+        if revision in cut_at:
+            break
+    return page, bool(cut_at) or len(keys) > limit
 
 
 PageReader = Callable[

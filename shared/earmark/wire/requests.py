@@ -126,7 +126,7 @@ class NewRefund(Request):
 
 
 class PageQuery(Request):
-    cursor: Annotated[Line, Field(max_length=512)] | None = None
+    cursor: Annotated[str, Field(pattern="^[!-~]{1,512}$")] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
 
 
