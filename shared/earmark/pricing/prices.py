@@ -48,7 +48,7 @@ class Price:
         try:
             counts = Counts(**usage)
             if unit == TOKENS:
-                return math.ceil(counts.input_tokens + counts.output_tokens)
+                return math.ceil(counts.input_tokens) + math.ceil(counts.output_tokens)
             dollars = self._rates(context, at).calc_price(counts)["total_price"]
         except ValueError as error:
             raise Unpriced(f"The usage of {self.model.id} cannot be priced: {error}") from error
@@ -85,9 +85,20 @@ class Price:
         tokens = dearest["input"] * input_tokens + dearest["output"] * output_tokens
         return in_units(tokens * _PER_TOKEN + dearest["request"] * _PER_REQUEST, unit)
 
-    def _rates(self, context: Context | None, at: datetime | None) -> "ModelPrice":
+    def has_rate(self, name: str) -> bool:
+        return vars(self._rates(None, None)).get(name) is not None
+
+    def has_variant(self, context: Context) -> bool:
+        """Whether the tables have rates of their own for this context."""
+        variants = self.model.price_variants or () if self._is_sellers_own() else ()
+        return any(variant.when == context for variant in variants)
+
+    def _is_sellers_own(self) -> bool:
         # A model that is resold has its maker's rates, but not its maker's service tiers.
-        if context and not any(model is self.model for model in self.provider.models):
+        return any(model is self.model for model in self.provider.models)
+
+    def _rates(self, context: Context | None, at: datetime | None) -> "ModelPrice":
+        if context and not self._is_sellers_own():
             context = None
         return self.model.get_prices(at or datetime.now(UTC), context)
 
