@@ -1,0 +1,138 @@
+"""An export: line N is the entry of revision N, and the last line is a signed checkpoint.
+
+The format's version is in the checkpoint's `payloadType`, where the signature covers it.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from earmark import digest, dsse
+from earmark.audit import strict_json
+from earmark.audit.entries import AnyEntry, Checkpoint
+from earmark.audit.envelopes import Envelope
+from earmark.audit.files import Source
+from earmark.audit.findings import Unusable
+from earmark.audit.strict_json import sorted_bytes
+
+VERSION = 1
+
+_CHECKPOINT_TYPE = re.compile(r"application/vnd\.earmark\.checkpoint\.v([0-9]{1,9})\+json")
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_decode_entry = msgspec.json.Decoder(AnyEntry).decode
+
+
+class Link(msgspec.Struct, gc=False):
+    """A line of an export. If its members are not an entry's, `entry` says what is wrong."""
+
+    line: int
+    revision: int
+    previous: Any
+    stated_digest: Any
+    digest: str
+    entry: AnyEntry | str
+
+
+def entry_line(members: dict[str, Any]) -> bytes:
+    """The bytes that were hashed, with the digest that the service states as a last member."""
+    stated = members.pop("digest")
+    hashed = sorted_bytes(members)
+    if sha256(hashed).hexdigest() != stated:
+        hashed = digest.canonical(members)
+    return b'%b,"digest":%b}\n' % (hashed[:-1], sorted_bytes(stated))
+
+
+def first_members(source: Source) -> dict[str, Any] | None:
+    """The first line's members, if it looks like a line of an export."""
+    with suppress(ValueError, RecursionError):
+        members = _decode(source.first_line)
+        if "stateRevision" in members or _CHECKPOINT_TYPE.match(str(members.get("payloadType"))):
+            return members
+    return None
+
+
+def open_checkpoint(envelope: Envelope) -> Checkpoint:
+    """What the checkpoint says, verified or not. Raises ValueError if it is none of this format."""
+    if envelope.payload_type != dsse.CHECKPOINT_TYPE:
+        other = _CHECKPOINT_TYPE.fullmatch(envelope.payload_type)
+        raise ValueError(
+            f"it is of export format {other[1]}, and this release reads format {VERSION}"
+            if other
+            else f"its payloadType is not {dsse.CHECKPOINT_TYPE}"
+        )
+    return msgspec.convert(strict_json.parse(envelope.content().decode()), Checkpoint)
+
+
+class Export:
+    """Reads an export once. `envelope` and `checkpoint` are set when its last line is reached."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.envelope: Envelope | None = None
+        self.checkpoint: Checkpoint | None = None
+
+    def links(self) -> Iterator[Link]:
+        for number, line in enumerate(self.source.lines(), 1):
+            if not (text := line.strip()):
+                continue
+            if self.envelope:
+                raise self._unusable(number, "follows the checkpoint, which must be the last line")
+            link = _exact_link(number, text) or self._respelled_link(number, text, line)
+            if link:
+                yield link
+
+    def _respelled_link(self, number: int, text: str, line: str) -> Link | None:
+        """A digest covers an entry's value, however its JSON is spaced, ordered or escaped."""
+        try:
+            members = strict_json.parse(text, fractions=True)
+            if isinstance(members, dict) and "payloadType" in members:
+                self.envelope = msgspec.convert(members, Envelope)
+                self.checkpoint = open_checkpoint(self.envelope)
+                return None
+            if not isinstance(members, dict) or type(members.get("stateRevision")) is not int:
+                raise ValueError("it has no stateRevision")
+            stated = members.pop("digest", None)
+            return _link(number, members, stated, digest.canonical(members))
+        except json.JSONDecodeError as error:
+            if not line.endswith("\n"):
+                raise self._unusable(number, "is incomplete, so the file is truncated") from None
+            problem = f"is not JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+            raise self._unusable(number, problem) from None
+        except ValueError as error:
+            raise self._unusable(number, f"is no entry or checkpoint: {error}") from None
+
+    def _unusable(self, number: int, problem: str) -> Unusable:
+        return Unusable(
+            f"Line {number} of {self.source.path} {problem}. Copy the file or export it again."
+        )
+
+
+def _exact_link(number: int, text: str) -> Link | None:
+    """The link of a line that is just as it was exported, and has its own digest."""
+    try:
+        members = _decode(text)
+        stated = members.pop("digest", None)
+        hashed = sorted_bytes(members)
+    except (ValueError, RecursionError):
+        return None
+    if type(members.get("stateRevision")) is not int:
+        return None
+    link = _link(number, members, stated, hashed)
+    # Comparing the text too leaves no room for a repeated name, which readers take differently.
+    exact = f'{hashed[:-1].decode()},"digest":"{link.digest}"}}'
+    return link if text == exact else None
+
+
+def _link(number: int, members: dict[str, Any], stated: Any, hashed: bytes) -> Link:
+    entry: AnyEntry | str
+    try:
+        entry = _decode_entry(hashed)
+    except (ValueError, RecursionError) as error:
+        entry = str(error)
+    revision, previous = members["stateRevision"], members.get("previous")
+    return Link(number, revision, previous, stated, sha256(hashed).hexdigest(), entry)

@@ -1,0 +1,199 @@
+"""Turning a checked journal into a set of signed records."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from earmark.audit import statements
+from earmark.audit.describing import Context, Described, Issue, statement
+from earmark.audit.entries import Created, Decision, NewPeriod, SetsTerms
+from earmark.audit.envelopes import seal
+from earmark.audit.export_format import Link
+from earmark.audit.files import Source, written
+from earmark.audit.findings import Fault, Unusable, counted
+from earmark.audit.journals import audit_journals
+from earmark.audit.keys import PublicKey, key_id
+from earmark.audit.replay import Books, when
+from earmark.audit.report import Report
+from earmark.audit.strict_json import digest_of, sorted_bytes
+from earmark.vocabulary import MAX_TOTAL
+
+# A set is one JSON document, which its verifiers read into memory.
+LARGEST_SET_BYTES = 500_000_000
+_RECORD_BYTES, _HOLD_BYTES = 4400, 190
+# These are about what was decided. The journal still says truly what each decision read.
+_RECORDABLE = {Fault.OVER_LIMIT, Fault.AGAINST_TERMS, Fault.WRONG_DENIAL}
+
+_PERIOD_CAVEAT = (
+    "Each period is a limit of its own: limitDigest is the digest of {limitDigest, resetsAt}, "
+    "and holds from earlier periods do not count against it."
+)
+_SATURATED_CAVEAT = "The holds exceed 2^53 - 1 in all, and their amounts are cut to add up to that."
+
+
+def write_records(
+    source: Source,
+    keys: Sequence[PublicKey],
+    signing_key: Ed25519PrivateKey,
+    issue: Issue,
+    out: Path,
+    revisions: range = range(1, MAX_TOTAL + 1),
+) -> tuple[Report, int]:
+    """The journal's audit, and how many records were written: none if it cannot be described."""
+    if not source.rereadable:
+        raise Unusable(f"{source.path} is read twice, so it must be a file and not a pipe.")
+    plan = _Plan(revisions)
+    report = audit_journals([source], keys, watcher=plan.see)
+    if report.finding_counts.keys() - _RECORDABLE:
+        return report, 0
+    plan.check(report)
+    with written(out) as file:
+        writer = _Writer(file, plan, signing_key, issue)
+        if audit_journals([source], keys, watcher=writer.see) != report:
+            raise Unusable(f"{source.path} changed while it was read. Nothing was written.")
+        file.write(b"\n]}\n")
+    return report, plan.records
+
+
+class _Plan:
+    """`last_use` is, for each operation, the last revision in range that has a record of it."""
+
+    def __init__(self, revisions: range) -> None:
+        self.revisions = revisions
+        self.records = 0
+        self.last_use: dict[str, int] = {}
+        self._holds_read: dict[str, int] = {}
+        self._size = 0
+        self._fits_to = 0
+
+    def see(self, link: Link, books: Books) -> None:
+        entry = link.entry
+        if isinstance(entry, Decision):
+            self._holds_read[entry.operation_key] = len(books.balance.holds)
+        if isinstance(entry, Described) and link.revision in self.revisions:
+            self.records += 1
+            self.last_use[entry.operation_key] = link.revision
+            self._size += _RECORD_BYTES + _HOLD_BYTES * self._holds_read.get(entry.operation_key, 0)
+            if self._size <= LARGEST_SET_BYTES:
+                self._fits_to = link.revision
+
+    def check(self, report: Report) -> None:
+        if not self.records:
+            raise Unusable(
+                "There is no decision or observation to record in that range of the journal's "
+                f"{counted(report.journals[0].entries, 'revision')}. Nothing was written."
+            )
+        if self._size > LARGEST_SET_BYTES:
+            raise Unusable(
+                f"Each record lists every open hold, so these {self.records:,} would take about "
+                f"{self._size // 10**6:,} MB, and a set may take {LARGEST_SET_BYTES // 10**6} MB. "
+                "Nothing was written. Write it in ranges, starting with "
+                f"--from {self.revisions.start} --to {self._fits_to}."
+            )
+
+
+class _Limit:
+    """The limit that decisions read, as records name it."""
+
+    def __init__(self) -> None:
+        self.delegation: dict[str, str] = {}
+        self.members: dict[str, str] = {}
+        self._last_read: str | None = None
+
+    def change(self, entry: SetsTerms | NewPeriod, books: Books) -> None:
+        digest, replaced = books.limit_digest, self.members.get("limitDigest")
+        if books.resets_at:
+            digest = digest_of({"limitDigest": digest, "resetsAt": when(books.resets_at)})
+        if isinstance(entry, SetsTerms):
+            by_a_user = entry.by and not (isinstance(entry, Created) and entry.parent)
+            kind = "user" if by_a_user else "system"
+            self.delegation = {"subject": entry.by or "earmark", "subjectKind": kind}
+        if isinstance(entry, NewPeriod) or replaced is None:
+            self.members, self._last_read = {"limitDigest": digest}, None
+        elif digest != replaced:
+            # Terms that no decision read have no record, so a link to them would join nothing.
+            if self._last_read and self._last_read != digest:
+                replaced = self._last_read
+            self.members = {"limitDigest": digest, "supersedes": replaced}
+
+    def read(self) -> dict[str, str]:
+        self._last_read = self.members["limitDigest"]
+        return self.members
+
+
+class _Writer:
+    def __init__(self, file: IO[bytes], plan: _Plan, key: Ed25519PrivateKey, issue: Issue) -> None:
+        self._file, self._plan, self._key, self._issue = file, plan, key, issue
+        self._key_id = key_id(key.public_key())
+        self._limit = _Limit()
+        self._held: dict[str, dict[str, Any]] = {}
+        self._contexts: dict[str, Context] = {}
+        self._previous_at = issue.at
+        self._seq = 0
+        self._separator = b'{"records":[\n'
+
+    def see(self, link: Link, books: Books) -> None:
+        entry = link.entry
+        if isinstance(entry, SetsTerms | NewPeriod):
+            self._limit.change(entry, books)
+        if isinstance(entry, NewPeriod):
+            self._held.clear()
+        if isinstance(entry, Decision):
+            self._remember(entry, books)
+        if isinstance(entry, Described):
+            self._seq += 1
+            if link.revision in self._plan.revisions and entry.operation_key in self._contexts:
+                self._write(entry, link.digest)
+            self._follow_hold(entry, books)
+        self._previous_at = books.at
+
+    def _remember(self, entry: Decision, books: Books) -> None:
+        limit = self._limit.read()
+        if entry.operation_key not in self._plan.last_use:
+            return
+        held = list(self._held.values())
+        caveats = [_PERIOD_CAVEAT] if books.resets_at else []
+        if entry.consumption.reserved == MAX_TOTAL:
+            held = _cut_to(MAX_TOTAL, held)
+            caveats.append(_SATURATED_CAVEAT)
+        self._contexts[entry.operation_key] = Context(
+            entry, self._previous_at, self._limit.delegation, {**limit, "held": held}, (*caveats,)
+        )
+
+    def _follow_hold(self, entry: Described, books: Books) -> None:
+        key = entry.operation_key
+        hold = books.balance.holds.get(key)
+        if hold is None:
+            self._held.pop(key, None)
+        elif isinstance(entry, Decision):
+            self._held[key] = {
+                "operationKey": key,
+                "requestDigest": entry.request_digest,
+                "amount": hold.held,
+            }
+        elif key in self._held:
+            # A new object, since earlier decisions still list the old one.
+            self._held[key] = self._held[key] | {"amount": hold.held}
+
+    def _write(self, entry: Described, digest: str) -> None:
+        key = entry.operation_key
+        # Every name in a statement is ASCII, so sorted JSON is its RFC 8785 form.
+        payload = sorted_bytes(
+            statement(entry, digest, self._seq, self._contexts[key], self._issue)
+        )
+        envelope = seal(statements.PAYLOAD_TYPE, payload, self._key, self._key_id)
+        self._file.write(self._separator + msgspec.json.encode(envelope))
+        self._separator = b",\n"
+        if self._plan.last_use[key] == entry.state_revision:
+            del self._contexts[key]
+
+
+def _cut_to(total: int, held: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    cut = []
+    for hold in held:
+        cut.append(hold | {"amount": min(hold["amount"], total)})
+        total -= cut[-1]["amount"]
+    return cut

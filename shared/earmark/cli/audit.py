@@ -1,0 +1,151 @@
+"""`earmark audit`: checks exports or sets of records, with no network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from earmark.audit import keys
+from earmark.audit.export_format import first_members
+from earmark.audit.files import Source
+from earmark.audit.findings import Unusable, counted, money
+from earmark.audit.journals import audit_journals
+from earmark.audit.replay import when
+from earmark.audit.report import JournalSummary, Listed, Report
+from earmark.cli.failures import Exit
+from earmark.cli.options import json_option
+from earmark.cli.output import print_fields, print_json, print_table, safe
+
+# Unchecked by click, so that a missing file is reported like any other that cannot be read.
+PATH = click.Path(readable=False, path_type=Path)
+
+_SHOWN = 20
+
+public_key_option = click.option(
+    "--public-key",
+    "key_paths",
+    type=PATH,
+    metavar="PEM",
+    multiple=True,
+    required=True,
+    help="A key to trust. Give it again to trust several.",
+)
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", type=PATH, nargs=-1, required=True)
+@public_key_option
+@click.option(
+    "--since",
+    type=PATH,
+    metavar="OLDER",
+    multiple=True,
+    help="An older export, or its last line. History must only have been added to.",
+)
+@click.option(
+    "--receipt",
+    "receipts",
+    metavar="DIGEST",
+    multiple=True,
+    help="A decision's receipt, which the journal must contain.",
+)
+@json_option
+def audit(
+    files: Sequence[Path],
+    key_paths: Sequence[Path],
+    since: Sequence[Path],
+    receipts: Sequence[str],
+    as_json: bool,
+) -> None:
+    """Check exported journals, or sets of signed records, offline.
+
+    Give a budget's export together with its sub-budgets' to check them against each other.
+    Exits with 0 if all is sound, 1 if there are findings and 2 if the input cannot be read.
+    """
+    sources = [Source(path) for path in files]
+    if any(map(first_members, sources)):
+        olders = [Source(path) for path in since]
+        report = audit_journals(sources, keys.checkpoint_keys(key_paths), olders, receipts)
+    else:
+        from earmark.audit.sets import audit_set, read_set
+
+        envelopes = [envelope for source in sources for envelope in read_set(source)]
+        if since or receipts:
+            raise Unusable("--since and --receipt are checked against a journal, not records.")
+        report = audit_set(envelopes, keys.record_keys(key_paths))
+    if as_json:
+        print_json(msgspec.to_builtins(report))
+    else:
+        _print_report(report)
+    click.get_current_context().exit(Exit.OK if report.sound else Exit.FAILED)
+
+
+def print_findings(report: Report) -> None:
+    several = len({finding.budget for finding in report.findings}) > 1 or len(report.journals) > 1
+    for code, count in report.finding_counts.items():
+        for finding in [each for each in report.findings if each.code == code][:_SHOWN]:
+            budget = f" in {finding.budget}" if several and finding.budget else ""
+            click.echo(safe(f"{code}{budget}: {finding.message}"))
+        if count > _SHOWN:
+            click.echo(f"{code}: and {count - _SHOWN:,} more.")
+
+
+def _print_report(report: Report) -> None:
+    for journal in report.journals:
+        _print_journal(journal)
+    if summary := report.record_set:
+        print_fields({"Records": summary.records, "Valid": summary.valid, "Limits": summary.groups})
+        click.echo()
+    for receipt in report.receipts:
+        of = f", about '{receipt.operation_key}'" if receipt.operation_key else ""
+        where = f"revision {receipt.revision} of '{receipt.budget}'{of}"
+        click.echo(safe(f"Receipt {receipt.digest} is {where}."))
+    for line in report.notes:
+        click.echo(safe(line))
+    click.echo("Not checked:")
+    for line in report.not_checked:
+        click.echo(f"- {line}")
+    click.echo()
+    print_findings(report)
+    total = sum(report.finding_counts.values())
+    click.echo(f"Not sound: {counted(total, 'finding')}." if total else "Sound: no findings.")
+
+
+def _print_journal(journal: JournalSummary) -> None:
+    checkpoint, totals, unit = journal.checkpoint, journal.totals, journal.unit or ""
+    print_fields(
+        {
+            "Budget": journal.budget,
+            "Entries": f"{journal.entries:,}",
+            "Checkpoint": checkpoint
+            and f"revision {checkpoint.state_revision} at {when(checkpoint.at)}",
+            "Limit": totals and money(totals.limit, unit),
+            "Consumed": totals and money(totals.consumed, unit),
+            "Reserved": totals and money(totals.reserved, unit),
+        }
+    )
+    _print_operations(counted(len(journal.open_holds), "open hold"), journal.open_holds, unit)
+    _print_operations(counted(len(journal.flagged), "flagged operation"), journal.flagged, unit)
+    click.echo()
+
+
+def _print_operations(title: str, operations: list[Listed], unit: str) -> None:
+    if not operations:
+        return
+    more = f" (the first {_SHOWN}; --json lists all)" if len(operations) > _SHOWN else ""
+    click.echo(f"\n{title}{more}:")
+    print_table(
+        ["Operation", ">Revision", "Decided", "Agent", ">Asked", ">Held", ">Consumed", "Flags"],
+        (
+            [
+                each.operation_key,
+                each.revision,
+                each.at,
+                each.agent,
+                *(money(amount, unit) for amount in (each.amount, each.reserved, each.consumed)),
+                each.flags,
+            ]
+            for each in operations[:_SHOWN]
+        ),
+    )

@@ -1,0 +1,166 @@
+"""`earmark export` and `earmark public-key`: what an auditor takes away from the service."""
+
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from earmark.audit import export_format
+from earmark.audit.entries import Checkpoint
+from earmark.audit.envelopes import Envelope
+from earmark.audit.files import Source, written
+from earmark.audit.findings import Unusable, counted
+from earmark.cli.options import json_option, pass_client
+from earmark.cli.output import note, print_json
+from earmark.client.errors import EarmarkError
+
+if TYPE_CHECKING:
+    from earmark.client.clients import Client
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+_PAGE_ENTRIES = 1000
+_PAGES_IN_FLIGHT = 4
+
+
+@click.command()
+@click.argument("budget")
+@click.option("--out", type=FILE, required=True, help="The file to write.")
+@click.option("--force", is_flag=True, help="Replace an export that this one does not extend.")
+@json_option
+@pass_client
+def export(client: "Client", budget: str, out: Path, force: bool, as_json: bool) -> None:
+    """Save BUDGET's journal, one entry to a line, with a signed checkpoint as its last line.
+
+    The export is of the moment it starts, however much is spent while it runs.
+    """
+    older = None if force else _checkpoint_in(out)
+    with removed_if_terminated(), written(out) as file:
+        envelope = msgspec.convert(client.checkpoint(budget).model_dump(), Envelope)
+        try:
+            checkpoint = export_format.open_checkpoint(envelope)
+        except ValueError as error:
+            raise EarmarkError(f"The service's checkpoint cannot be used: {error}.") from None
+        last = checkpoint.state_revision
+        if older and not _still_stands(client, older, checkpoint):
+            raise Unusable(
+                f"{out} is an export of '{older.budget}' up to revision {older.state_revision} "
+                "that this one would not extend, so it may be evidence. Nothing was written. "
+                "Export to another file and audit that with --since, or give --force."
+            )
+        with (
+            closing(_chunks(client, budget, last)) as chunks,
+            click.progressbar(
+                length=last, label="Exporting", show_pos=True, file=sys.stderr
+            ) as bar,
+        ):
+            for lines in chunks:
+                file.writelines(lines)
+                bar.update(len(lines))
+        file.write(msgspec.json.encode(envelope) + b"\n")
+    if as_json:
+        print_json({"file": str(out), "entries": last, **msgspec.to_builtins(checkpoint)})
+    else:
+        note(f"Wrote {counted(last, 'entry', 'entries')} and a signed checkpoint to {out}.")
+
+
+@click.command()
+@click.option("--out", type=FILE, help="Write the key to this file.")
+@json_option
+@pass_client
+def public_key(client: "Client", out: Path | None, as_json: bool) -> None:
+    """Print the key that verifies checkpoints, as PEM. Fetch it once, and keep it."""
+    pem = client.public_key()
+    if out:
+        if out.is_file() and out.read_bytes().split() not in ([], pem.encode().split()):
+            raise Unusable(
+                f"{out} holds something else, perhaps the key of older exports. "
+                "Nothing was written. Choose another name."
+            )
+        with written(out) as file:
+            file.write(pem.encode())
+    if as_json:
+        print_json({"pem": pem})
+    elif not out:
+        click.echo(pem, nl=False)
+
+
+@contextmanager
+def removed_if_terminated() -> Iterator[None]:
+    """Makes SIGTERM unwind the stack as Ctrl-C does, so that no partial file stays behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _checkpoint_in(path: Path) -> Checkpoint | None:
+    """The checkpoint of the export that is at `path` now, if one is."""
+    if not path.is_file():
+        return None
+    with suppress(ValueError):
+        last_line = deque(filter(str.strip, Source(path).lines()), maxlen=1)[0]
+        return export_format.open_checkpoint(msgspec.json.decode(last_line, type=Envelope))
+    return None
+
+
+def _still_stands(client: "Client", older: Checkpoint, now: Checkpoint) -> bool:
+    if older.budget != now.budget or older.state_revision > now.state_revision:
+        return False
+    (entry,) = _page(client, now.budget, older.state_revision, 1)
+    return bool(entry["digest"] == older.digest)
+
+
+def _chunks(client: "Client", budget: str, last: int) -> Generator[list[bytes], None, None]:
+    """Lines in order. The checkpoint fixes every page in advance, so several are read at once."""
+    pool = ThreadPoolExecutor(_PAGES_IN_FLIGHT)
+    waiting: deque[Future[list[bytes]]] = deque()
+    try:
+        for first in range(1, last + 1, _PAGE_ENTRIES):
+            count = min(_PAGE_ENTRIES, last + 1 - first)
+            waiting.append(pool.submit(_lines, client, budget, first, count))
+            if len(waiting) > _PAGES_IN_FLIGHT:
+                yield waiting.popleft().result()
+        yield from (chunk.result() for chunk in waiting)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _lines(client: "Client", budget: str, first: int, count: int) -> list[bytes]:
+    lines: list[bytes] = []
+    # The service cuts a page of large entries short.
+    while len(lines) < count:
+        entries = _page(client, budget, first + len(lines), count - len(lines))
+        lines += map(export_format.entry_line, entries)
+    return lines
+
+
+def _page(client: "Client", budget: str, first: int, count: int) -> list[dict[str, Any]]:
+    from earmark.wire.endpoints import READ_JOURNAL
+
+    # Without the model, which would drop members that a later service has added.
+    page = client.call(
+        replace(READ_JOURNAL, answers={200: None}),
+        {"budget_id": budget},
+        query={"cursor": first, "limit": count},
+    )
+    entries: list[dict[str, Any]] = page["items"]
+    if not entries:
+        raise EarmarkError(
+            f"The service signed a checkpoint of '{budget}' but has no revision {first}. "
+            "Nothing was written. Export again."
+        )
+    return entries

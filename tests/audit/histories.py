@@ -1,0 +1,177 @@
+"""Journals made by the ledger's own rules, and ways to forge and sign them."""
+
+import json
+from base64 import b64encode
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from earmark import dsse
+from earmark.audit.keys import key_id
+from earmark.digest import arguments_digest, canonical, digest_bytes, request_digest
+from earmark.instant import to_ms
+from earmark.ledger import delegation, observations, rules, terms
+from earmark.ledger.book import Book
+from earmark.ledger.commands import Authorize, ChangeTerms, Close, Refund, Settle
+from earmark.ledger.state import Period, Request, Terms
+from earmark.vocabulary import Effect, Every, Status
+
+START = "2030-03-04T09:00:00Z"
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+SERVICE_KEY = ec.generate_private_key(ec.SECP256R1())
+
+
+class History:
+    """One budget, driven without a store. `entries` are the bytes of its journal."""
+
+    def __init__(self, name="team", limit=50_000, every=None, zone="UTC", start=START, **rules):
+        period = every and Period(Every(every), zone)
+        now_ms = to_ms(datetime.fromisoformat(start))
+        self._open(terms.create(name, Terms("GBP", limit, period=period, **rules), "ada", now_ms))
+
+    def _open(self, book, parent=None):
+        self.budget, self.entries, self.parent = book.budget, list(book.entries), parent
+        self.now_ms, self.operations, self._attempts = book.budget.at_ms, {}, count()
+
+    def _run(self, command, *keys, children=()):
+        self.now_ms += 7
+        before = self.budget
+        read = Book(
+            before,
+            (self.parent.budget,) if self.parent else (),
+            {key: self.operations.get(key) for key in keys},
+            dict.fromkeys(children),
+        )
+        book = rules.apply(read, command, self.now_ms)
+        assert isinstance(book, Book), book
+        self.budget = book.budget
+        self.entries += book.entries
+        self.operations.update(book.operations)
+        if report := delegation.report_due(before, self.budget):
+            parent, key = self.parent, self.budget.grant.operation_key
+            parent.now_ms = max(parent.now_ms, self.now_ms)
+            parent.operations[key] = replace(parent.operations[key], report=report)
+            parent._run(Settle((key,)), key)
+        return book
+
+    def ask(self, key, amount, resource="tool:search", agent="scout"):
+        request = Request(key, agent, "key_1", key, amount, "GBP", "call", resource)
+        self._run(Authorize(request), key)
+        return self
+
+    def observe(self, key, effect, amount=None, observer="till", evidence=None):
+        seen = observations.observation(observer, Effect(effect), amount, evidence, self.now_ms)
+        self.operations[key] = observations.accept(self.operations[key], seen, None, None, True)
+        self._run(Settle((key,)), key)
+        return self
+
+    def refund(self, key, amount, refund_key="back-1"):
+        self._run(Refund("ada", key, refund_key, amount, "GBP", "returned"), key)
+        return self
+
+    def change(self, **new):
+        changed = replace(self.budget.terms, **new)
+        attempt = f"change-{next(self._attempts)}"
+        self._run(ChangeTerms(attempt, "ada", changed, self.budget.terms_version))
+        return self
+
+    def close(self):
+        self._run(Close("ada"))
+        return self
+
+    def wait(self, ms):
+        self.now_ms += ms
+        return self
+
+    def delegate(self, name, limit):
+        child_id, key = f"{self.budget.id}.{name}", f"fund-{name}"
+        command = delegation.command_for(key, "scout", "key_1", key, child_id, Terms("GBP", limit))
+        (opened,) = self._run(command, key, children=[child_id]).opened
+        child = History.__new__(History)
+        child._open(opened, self)
+        return child
+
+
+def lost_reply():
+    """30,000 of 50,000 are consumed. Revision 4 holds 12,000, and 5 denies another 12,000."""
+    history = History().ask("paid", 30_000).observe("paid", "occurred")
+    return history.ask("lost", 12_000).ask("other", 12_000)
+
+
+def eventful():
+    """A daily budget and its sub-budget, with every kind of entry between them."""
+    team = History(every="day", zone="Europe/London").ask("a", 9000).ask("b", 4000).ask("c", 500)
+    evidence = {"invoice": "№ 7 \u2028 \U0001f9fe", "tiny": 1e-7, "\U0001f600": 1.5, "\ufb33": 0}
+    team.observe("a", "unknown").observe("a", "occurred", 9500, evidence=evidence).refund("a", 700)
+    team.change(status=Status.FROZEN).ask("while-frozen", 10).change(status=Status.ACTIVE)
+    team.observe("c", "none").ask("too-much", 49_000).observe("too-much", "occurred", 20)
+    child = team.delegate("intern", 5000).ask("x", 3000).observe("x", "occurred", 3200)
+    team.ask("d", 100).change(limit=60_000).ask("e", 200)
+    child.close()
+    team.ask("f", 300).wait(DAY_MS).ask("g", 1000).observe("b", "occurred", 4400).ask("h", 50)
+    return team.observe("g", "occurred", observer="scout").close(), child
+
+
+def as_entries(entries):
+    return [json.loads(entry) for entry in entries]
+
+
+def rechained(entries):
+    """The bytes that a faulty service would have stored for these members."""
+    chained, previous = [], None
+    for revision, entry in enumerate(entries, 1):
+        chained.append(canonical(entry | {"stateRevision": revision, "previous": previous}))
+        previous = digest_bytes(chained[-1])
+    return chained
+
+
+def forged(history, revision, changes):
+    """The history up to `revision`, with members set by dotted path in that last entry."""
+    entries = as_entries(history.entries[:revision])
+    for path, value in changes.items():
+        *parents, name = path.split(".")
+        members = entries[-1]
+        for parent in parents:
+            members = members[parent]
+        members[name] = value
+    return rechained(entries)
+
+
+def permit(like, key, amount, read, consumed, reserved):
+    """A permit like the entry `like`, which read the revision `read` and these totals."""
+    arguments = arguments_digest(amount, "GBP", None)
+    entry = {name: value for name, value in like.items() if name not in ("reason", "deniedBy")}
+    state = {"consumed": consumed, "reserved": reserved}
+    return entry | {
+        "operationKey": key,
+        "decision": "permit",
+        "requestDigest": request_digest(like["action"], like["resource"], arguments),
+        "consumption": like["consumption"] | state | {"requested": amount, "stateRevision": read},
+        "totals": like["totals"] | state | {"reserved": reserved + amount},
+    }
+
+
+def entry_line(entry):
+    return b'%b,"digest":"%b"}\n' % (entry[:-1], digest_bytes(entry).encode())
+
+
+def checkpoint_line(last_entry, key=SERVICE_KEY, payload_type=dsse.CHECKPOINT_TYPE, **changes):
+    members = json.loads(last_entry)
+    stated = {name: members[name] for name in ("budget", "stateRevision", "at")}
+    payload = canonical(stated | {"digest": digest_bytes(last_entry)} | changes)
+    signature = key.sign(dsse.signed_bytes(payload_type, payload), ec.ECDSA(hashes.SHA256()))
+    envelope = {
+        "payloadType": payload_type,
+        "payload": b64encode(payload).decode(),
+        "signatures": [{"keyid": key_id(key.public_key()), "sig": b64encode(signature).decode()}],
+    }
+    return json.dumps(envelope, separators=(",", ":")).encode() + b"\n"
+
+
+def signed(entries, key=SERVICE_KEY, **changes):
+    """The lines of an export."""
+    return [*map(entry_line, entries), checkpoint_line(entries[-1], key, **changes)]

@@ -1,0 +1,66 @@
+"""A parent's export beside its sub-budgets' own."""
+
+from tests.audit.desk import codes
+from tests.audit.histories import DAY_MS, History
+
+
+def family(spent=200, limit=500):
+    child = (team := History()).delegate("intern", limit)
+    child.ask("x", 200).observe("x", "occurred", spent).close()
+    return team, child
+
+
+def test_a_parent_alone_says_that_it_took_reports_as_stated(desk):
+    team, child = family()
+
+    assert "taken as stated" in desk.audit(desk.export(team.entries))["notes"][0]
+    assert "funding of 'team.intern'" in desk.audit(desk.export(child.entries))["notes"][0]
+    together = desk.audit(desk.export(child.entries), desk.export(team.entries))
+    assert (together["sound"], together["notes"]) == (True, [])
+
+
+def test_a_parent_that_counted_less_than_its_child_spent(desk):
+    team, child = desk.export(family(spent=1)[0].entries), desk.export(family()[1].entries)
+    assert desk.audit(team)["sound"]
+    assert desk.audit(child)["sound"]
+
+    (finding,) = desk.audit(team, child)["findings"]
+
+    assert (finding["code"], finding["operations"]) == ("wrong_report", ["fund-intern"])
+    assert (finding["amounts"]["consumed"], finding["amounts"]["replayedConsumed"]) == (1, 200)
+
+
+def test_a_child_with_more_than_its_parent_set_aside(desk):
+    team, child = family()[0], family(limit=9000)[1]
+
+    (finding,) = desk.audit(desk.export(team.entries), desk.export(child.entries))["findings"]
+
+    assert finding["amounts"] == {"limit": 9000, "granted": 500}
+
+
+def test_a_child_that_its_parent_never_funded(desk):
+    child = desk.export(family()[1].entries)
+
+    before = desk.audit(desk.export(History().entries), child)
+    after = desk.audit(desk.export(History().wait(DAY_MS).ask("a", 1).entries), child)
+
+    assert before["sound"]
+    assert codes(after) == ["wrong_report"]
+
+
+def test_a_report_of_a_revision_that_the_child_does_not_have(desk):
+    team, child = family()
+    parent = desk.export(team.entries)
+
+    earlier = desk.audit(parent, desk.export(child.entries[:2]))
+    later = desk.audit(parent, desk.export(child.entries[:2], at="2031-01-01T00:00:00.000Z"))
+
+    assert earlier["sound"]
+    assert "ends too early to check 1 report" in earlier["notes"][0]
+    assert codes(later) == ["wrong_report"]
+
+
+def test_two_exports_of_one_budget_point_to_since(desk):
+    entries = family()[0].entries
+
+    assert "--since" in desk.refusal(desk.export(entries), desk.export(entries[:1]))
