@@ -19,6 +19,7 @@ _NAMES = (
 )
 _FLAGS = (
     "--disable-gpu",
+    "--disable-lcd-text",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",

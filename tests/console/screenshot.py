@@ -17,7 +17,7 @@ from tests.console import chromium
 from tests.console.tab import Tab
 
 PICTURE = Path(__file__).parents[2] / "docs" / "console.png"
-WINDOW = {"width": 1280, "height": 1090}
+WINDOW = {"width": 1280, "height": 1196}
 UNIT = "USD/6"
 CENT = 10_000
 CALLS = (
@@ -84,7 +84,7 @@ def add_example(stack):
                 ("procurement", "1840.20 GBP", "312 GBP"),
                 ("research.citations", "1.35 USD", "0.40 USD"),
                 ("support", "64.18 USD", "2.50 USD"),
-                ("support.refunds", "52 USD", "12 USD"),
+                ("support.refunds", "52 USD", "14 USD"),
                 ("support.triage", "9.74 USD", "0.25 USD"),
                 ("travel", "286400 JPY", "48000 JPY"),
             ):
@@ -94,7 +94,7 @@ def add_example(stack):
             with suppress(Denied):
                 agent.authorize(
                     "research",
-                    "12 USD",
+                    "14 USD",
                     action="call",
                     resource="tool:market-data",
                     operation_key="dataset-89",

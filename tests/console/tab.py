@@ -10,7 +10,8 @@ class Tab:
         self.page, self.url = page, url
 
     def open(self, budget=""):
-        self.page.goto(f"{self.url}/console{budget and '#'}{budget}")
+        if (address := f"{self.url}/console{budget and '#'}{budget}") != self.page.url:
+            self.page.goto(address)
         return self
 
     def submit_key(self, secret):

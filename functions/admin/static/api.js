@@ -1,6 +1,7 @@
 // Calls to the API that served this page.
 
 import { savedKey, signOut } from "./session.js";
+import { setClock } from "./times.js";
 
 // The server answers within 5 s, if only with a 503. The rest allows for a cold start.
 const TIMEOUT_MS = 15_000;
@@ -54,6 +55,7 @@ async function exchange(secret, method, path, body) {
     throw new Problem("Earmark did not answer.");
   }
   const { ok, status } = response;
+  setClock(response.headers.get("Date"));
   // API Gateway and proxies have answers of their own, which need not be JSON.
   const answer = await response.json().catch(() => null);
   if (ok && answer) return answer;

@@ -51,12 +51,12 @@ export function budgetPage(id, may, refresh) {
 
   const summary = may.readBudgets && region("the budget", readBudget, (data) => drawSummary(view, data));
   const history = () => region("the chart", readHistory, ({ entries, unit }) => chart(entries, unit));
-  const whose = may.readOthers ? "" : "Yours only, ";
+  const order = (words) => (may.readOthers ? words : `${words}, yours only`);
   const panels = [
-    may.readJournal && ["Totals", `After each of the latest ${LATEST_ENTRIES} entries`, history()],
-    ["Open holds", whose ? `${whose}oldest first` : "Oldest first", { ...holds(view), control: lookUp(view) }],
+    may.readJournal && ["Totals", "After each of the latest journal entries", history()],
+    ["Open holds", order("Oldest first"), { ...holds(view), control: lookUp(view) }],
+    ["Flagged operations", order("Newest first"), flagged(view)],
     may.readJournal && ["Recent decisions", "Newest first", decisions(view)],
-    ["Flagged operations", whose ? `${whose}newest first` : "Newest first", flagged(view)],
   ].filter(Boolean);
   const regions = [summary, ...panels.map(([, , part]) => part)].filter(Boolean);
   const body = h(
@@ -69,7 +69,11 @@ export function budgetPage(id, may, refresh) {
 
   return {
     element: h("div", { class: "budget" }, title(id, may), refusal, body),
-    load: async () => (await Promise.all(regions.map((part) => part.load()))).every(Boolean),
+    async load() {
+      // A request that is still on its way may have been answered before a change.
+      summarized = latest = null;
+      return (await Promise.all(regions.map((part) => part.load()))).every(Boolean);
+    },
   };
 }
 

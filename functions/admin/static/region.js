@@ -56,11 +56,13 @@ export function region(subject, read, draw) {
 /** A region over `readPage(cursor)`, which gives `{items, next}`. It holds one page at a time. */
 export function pagedRegion(subject, readPage, drawItems, drawEmpty) {
   let cursors = [null];
+  // Opening a budget takes one request for each list, whatever is in it.
+  let reach = 1;
 
   async function read() {
     const trail = cursors;
     let page = await readPage(trail.at(-1));
-    for (let tried = 1; tried < MOST_PAGES_TRIED && page.next && !page.items.length; tried++) {
+    for (let tried = 1; tried < reach && page.next && !page.items.length; tried++) {
       page = await readPage(page.next);
     }
     return { ...page, trail };
@@ -69,7 +71,7 @@ export function pagedRegion(subject, readPage, drawItems, drawEmpty) {
   function draw({ items, next, trail }) {
     const isFirst = trail.length === 1;
     if (isFirst && !next) return items.length ? drawItems(items) : drawEmpty();
-    const nothing = next ? "None so far. The next page looks further." : "There are no more.";
+    const nothing = next ? "None in this stretch. The next page looks further." : "There are no more.";
     return [
       items.length ? drawItems(items) : blank(nothing),
       h(
@@ -90,7 +92,7 @@ export function pagedRegion(subject, readPage, drawItems, drawEmpty) {
   }
 
   async function turnTo(trail) {
-    cursors = trail;
+    [cursors, reach] = [trail, MOST_PAGES_TRIED];
     await load();
     if (trail.length > 1) element.scrollIntoView({ block: "nearest" });
   }

@@ -6,7 +6,9 @@ import { confirmChange, notify } from "./dialogs.js";
 import { foreign, form, h, redraw, textInput } from "./dom.js";
 import { field } from "./field.js";
 
-const MAX_EVIDENCE_BYTES = 1024;
+// The same bounds as `earmark resolve` has. Any such reason fits in a report's evidence.
+const LONGEST_REASON = 250;
+const UNPRINTABLE = /\p{C}/u;
 const SETTLEMENT_POLLS_MS = [100, 200, 400, 800, 1500, 3000];
 
 export function resolveForm(view, hold, done) {
@@ -39,10 +41,11 @@ export function resolveForm(view, hold, done) {
         return cost.refuse(error.message);
       }
     }
-    report.evidence = { reason: reasonInput.value.trim() };
-    if (!report.evidence.reason) return reason.refuse("Give a reason.");
-    const over = new Blob([JSON.stringify(report.evidence)]).size - MAX_EVIDENCE_BYTES;
-    return over > 0 ? reason.refuse(`The reason is too long, by ${over} bytes.`) : report;
+    const why = reasonInput.value.trim().replace(/\s+/g, " ");
+    if (!why || [...why].length > LONGEST_REASON || UNPRINTABLE.test(why)) {
+      return reason.refuse(`Say why, in 1 to ${LONGEST_REASON} printable characters.`);
+    }
+    return { ...report, evidence: { reason: why } };
   }
 
   async function submit() {
@@ -88,7 +91,7 @@ function question({ operationKey, reserved, unit, claimed }, { effect, amount, e
       label: `Release ${held}`,
       consequences: [
         `The hold for ${operationKey} will end with nothing consumed. This cannot be undone.`,
-        claimed && "Its permit was claimed, so the work may have started. Check that it has not.",
+        claimed && "Its permit was claimed, so the work may have started. Check that it cost nothing.",
         because,
       ],
     };

@@ -1,10 +1,11 @@
 // How a budget stands: what stops it, and how full it is.
 
 import { svg } from "./dom.js";
+import { now } from "./times.js";
 
 /** "closed", "expired" or "frozen" if the budget's own terms deny every request. */
 export function stoppage({ status, expiresAt }) {
-  if (status !== "closed" && expiresAt && new Date(expiresAt) <= Date.now()) return "expired";
+  if (status !== "closed" && expiresAt && new Date(expiresAt) <= now()) return "expired";
   return status === "active" ? null : status;
 }
 

@@ -8,6 +8,15 @@ const inBrief = format({ dateStyle: "medium", timeStyle: "short" });
 
 export const clock = format({ timeStyle: "medium" });
 
+let skewMs = 0;
+
+/** By the server's clock, so that a fast one here cannot make a fresh hold look abandoned. */
+export const now = () => Date.now() + skewMs;
+
+export function setClock(dateHeader) {
+  if (dateHeader) skewMs = Date.parse(dateHeader) - Date.now();
+}
+
 export function moment(text) {
   return h("time", { datetime: text }, inFull(new Date(text)));
 }
@@ -25,7 +34,7 @@ export function updateAges() {
 }
 
 function since(text) {
-  const minutes = Math.floor((Date.now() - new Date(text)) / 60_000);
+  const minutes = Math.floor((now() - new Date(text)) / 60_000);
   const hours = Math.floor(minutes / 60);
   if (minutes < 1) return "< 1 min";
   if (hours < 1) return `${minutes} min`;
