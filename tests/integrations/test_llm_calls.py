@@ -1,0 +1,352 @@
+"""The official SDKs, a loopback provider and the real service. Amounts are in USD/6."""
+
+import asyncio
+import gc
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import anthropic
+import anyio
+import openai
+import pytest
+
+from earmark import Client, Retry
+from earmark.integrations.llm import AsyncBudgetTransport, BudgetTransport
+from tests.integrations.helpers import (
+    BOTH,
+    CLAUDE,
+    HELLO,
+    STATUS_ERRORS,
+    Network,
+    ask,
+    async_guarded,
+    effects,
+    guarded,
+    text_of,
+    text_of_events,
+)
+from tests.integrations.provider import TEXT, event
+
+APIS = ["chat", "responses", "messages"]
+# 600 fresh, 400 cached and 200 written tokens, at 2.50, 1.25 and 10, or at 1, 0.10 and 5.
+COST = {"chat": 4000, "responses": 4000, "messages": 1640}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", APIS)
+def test_a_call_costs_its_usage_with_cached_tokens_priced_once(
+    box, budget, provider, api, stream, is_async
+):
+    assert ask(box, budget, provider.url, api, stream, is_async) == TEXT
+
+    balance = box.settled(budget)
+    assert (balance.consumed, balance.reserved) == (COST[api], 0)
+
+
+def test_the_hold_comes_first_and_events_pass_as_they_arrive(box, budget, provider):
+    provider.will(gate=(gate := threading.Event()))
+
+    stream = guarded(box, budget, provider.url).create("chat", stream=True)
+    first = next(stream)
+
+    assert box.settled(budget).reserved > 500 * 10
+    assert stream.response.headers["x-request-id"] == "req_1"
+    gate.set()
+    assert text_of_events("chat", [first, *stream]) == TEXT
+    [operation] = box.operations(budget)
+    assert (operation.resource, operation.flags) == ("llm:openai/gpt-4o", ["self_reported"])
+    assert operation.observations[0].evidence == {
+        "model": "gpt-4o",
+        "responseId": "chatcmpl-1",
+        "usage": {"input_tokens": 1000, "cache_read_tokens": 400, "output_tokens": 200},
+    }
+
+
+def test_usage_is_always_asked_for_and_shown_only_to_those_who_asked(box, budget, provider):
+    sdks = guarded(box, budget, provider.url)
+    choices = [None, {"include_usage": False, "include_obfuscation": False}]
+
+    for options in choices:
+        assert all(c.choices for c in sdks.create("chat", stream=True, stream_options=options))
+    *_, last = sdks.create("chat", stream=True, stream_options={"include_usage": True})
+
+    assert last.usage.total_tokens == 1200
+    assert provider.requests[1]["stream_options"] == {**choices[1], "include_usage": True}
+    assert box.settled(budget).consumed == 3 * COST["chat"]
+
+
+def test_compressed_answers_and_the_sdks_stream_helpers_settle(box, budget, provider):
+    sdks = guarded(box, budget, provider.url)
+    provider.will(compressed=True)
+    provider.will(compressed=True)
+
+    assert text_of("chat", sdks.create("chat")) == TEXT
+    assert text_of_events("chat", sdks.create("chat", stream=True)) == TEXT
+    with sdks.anthropic.messages.stream(model=CLAUDE, messages=HELLO, max_tokens=500) as stream:
+        assert stream.get_final_text() == TEXT
+    sdks.anthropic.beta.messages.create(model=CLAUDE, messages=HELLO, max_tokens=500)
+
+    assert box.settled(budget).consumed == 2 * COST["chat"] + 2 * COST["messages"]
+
+
+@pytest.mark.parametrize("api", ["chat", "messages"])
+def test_a_denial_is_a_402_that_is_neither_sent_nor_retried(box, provider, api):
+    budget = box.budget("0.001 USD")
+
+    with pytest.raises(STATUS_ERRORS) as denied:
+        guarded(box, budget, provider.url, retries=3).create(api)
+
+    response = denied.value.response
+    assert (response.status_code, response.headers["x-should-retry"]) == (402, "false")
+    assert response.json()["error"]["code"] == "over_limit"
+    assert "Earmark did not send this call" in str(denied.value)
+    assert provider.requests == []
+    assert [operation.state for operation in box.operations(budget)] == ["denied"]
+
+
+def test_of_simultaneous_calls_with_room_for_one_only_one_is_sent(box, provider):
+    budget = box.budget("0.004 USD")
+    sdks = guarded(box, budget, provider.url)
+
+    with ThreadPoolExecutor(5) as pool:
+        calls = [pool.submit(sdks.create, "messages") for _ in range(5)]
+
+    assert sorted(getattr(c.exception(), "status_code", 200) for c in calls) == [200] + [402] * 4
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("api", ["chat", "messages"])
+def test_each_attempt_of_the_sdk_is_its_own_operation(box, budget, provider, api):
+    provider.will(hang_up=True)
+    provider.will(status=429)
+
+    assert text_of(api, guarded(box, budget, provider.url, retries=2).create(api)) == TEXT
+
+    lost, refused, served = box.operations(budget)
+    assert [lost.state, refused.state, served.state] == ["held", "released", "consumed"]
+    balance = box.settled(budget)
+    assert (balance.reserved, balance.consumed) == (lost.amount, COST[api])
+
+
+def test_only_the_providers_own_refusal_frees_the_hold(box, budget, provider):
+    overloaded = {"error": {"message": "The engine is currently overloaded."}}
+    cases = [(status, None, "released") for status in (400, 401, 429, 529)]
+    cases += [(status, None, "held") for status in (408, 499, 500, 503, 504)]
+    cases += [(503, overloaded, "released"), (503, b"upstream overloaded", "held")]
+    sdks = guarded(box, budget, provider.url)
+
+    for status, body, _ in cases:
+        provider.will(status=status, body=body)
+        with pytest.raises(openai.APIStatusError) as failure:
+            sdks.create("chat")
+        assert failure.value.status_code == status
+
+    assert [operation.state for operation in box.operations(budget)] == [c[2] for c in cases]
+
+
+def test_a_failure_to_connect_frees_the_hold(box, budget):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
+        with pytest.raises(openai.APIConnectionError):
+            guarded(box, budget, url).create("chat", timeout=2)
+
+    assert [operation.state for operation in box.operations(budget)] == ["released"]
+
+
+def test_a_timeout_a_cut_answer_and_missing_usage_keep_the_hold(box, budget, provider):
+    sdks = guarded(box, budget, provider.url)
+    provider.will(cut_after=20)
+    provider.will(changes={"usage": None})
+    provider.will(gate=(gate := threading.Event()))
+
+    with pytest.raises(openai.APIConnectionError):
+        sdks.create("chat")
+    assert text_of("chat", sdks.create("chat")) == TEXT
+    with pytest.raises(openai.APITimeoutError):
+        sdks.create("chat", timeout=openai.Timeout(30, read=0.05))
+    gate.set()
+
+    assert [effects(operation) for operation in box.operations(budget)] == [[("unknown", None)]] * 3
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_stream_that_is_closed_dropped_or_cut_counts_as_its_hold(box, budget, provider, api):
+    sdks = guarded(box, budget, provider.url)
+    gate = threading.Event()
+    for script in ({"gate": gate}, {"gate": gate}, {"cut_after": 2}, {"gate": gate}):
+        provider.will(**script)
+
+    with sdks.create(api, stream=True) as stream:
+        next(stream)
+    next(sdks.create(api, stream=True))
+    gc.collect()
+    with pytest.raises(Exception, match=r"closed|Connection"):
+        list(sdks.create(api, stream=True))
+    assert box.settled(budget).reserved == 0
+    never_read = sdks.create(api, stream=True)
+    sdks.http.close()
+    gate.set()
+    never_read.close()
+
+    operations = box.operations(budget)
+    assert [effects(operation) for operation in operations] == [[("occurred", None)]] * 4
+    assert all(operation.consumed == operation.amount for operation in operations)
+
+
+def test_a_stream_that_opens_with_overload_frees_the_hold(box, budget, provider):
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    provider.will(events=[event(error)])
+
+    with pytest.raises(anthropic.APIStatusError, match="Overloaded"):
+        list(guarded(box, budget, provider.url).create("messages", stream=True))
+
+    assert [operation.state for operation in box.operations(budget)] == ["released"]
+
+
+def test_cancelled_calls_are_still_reported(box, budget, provider):
+    gate = threading.Event()
+    for _ in range(3):
+        provider.will(gate=gate)
+
+    async def main():
+        async with async_guarded(box, budget, provider.url) as sdks:
+            waiting = asyncio.create_task(sdks.create("chat"))
+            await asyncio.to_thread(provider.received.wait, 30)
+            waiting.cancel()
+            await asyncio.wait([waiting])
+            for api in ("chat", "messages"):
+                with anyio.CancelScope() as scope:
+                    async for _ in await sdks.create(api, stream=True):
+                        scope.cancel()
+            return box.operations(budget)
+
+    operations = asyncio.run(main())
+    gate.set()
+
+    assert [effects(each) for each in operations] == [
+        [("unknown", None)],
+        [("occurred", None)],
+        [("occurred", None)],
+    ]
+
+
+def test_unpriced_and_unbounded_calls_are_refused_before_they_are_sent(box, budget, provider):
+    sdks = guarded(box, budget, provider.url, retries=2)
+    with_ceiling = guarded(box, budget, provider.url, ceiling="1 USD")
+    calls = [
+        ("unpriced", lambda: sdks.create("chat", model="no-such-model")),
+        ("unpriced", lambda: with_ceiling.create("chat", model="no-such-model")),
+        ("unbounded", lambda: sdks.create("responses", previous_response_id="resp_0")),
+        ("unbounded", lambda: sdks.openai.images.generate(prompt="A cat")),
+        ("unbounded", lambda: sdks.anthropic.messages.batches.create(requests=[])),
+    ]
+
+    for code, call in calls:
+        with pytest.raises(STATUS_ERRORS) as refusal:
+            call()
+        assert refusal.value.status_code == 402
+        assert refusal.value.response.json()["error"]["code"] == code
+
+    assert (provider.requests, box.operations(budget)) == ([], [])
+
+
+def test_a_ceiling_is_held_and_counts_only_where_there_is_no_usage(box, budget, provider):
+    sdks = guarded(box, budget, provider.url, ceiling="0.50 USD")
+
+    sdks.create("responses", previous_response_id="resp_0")
+    sdks.openai.embeddings.create(model="text-embedding-3-small", input="Hello")
+    sdks.openai.images.generate(prompt="A cat")
+
+    operations = box.operations(budget)
+    assert [operation.amount for operation in operations] == [500_000] * 3
+    assert [operation.consumed for operation in operations] == [4000, 20, 500_000]
+
+
+def test_free_endpoints_need_no_budget(box, provider):
+    budget = box.budget("0 USD")
+    sdks = guarded(box, budget, provider.url)
+
+    sdks.openai.models.list()
+    sdks.anthropic.messages.count_tokens(model=CLAUDE, messages=HELLO)
+
+    assert (len(provider.requests), box.operations(budget)) == (1, [])
+
+
+def test_budgets_in_cents_and_tokens_work_and_other_currencies_are_refused(box, provider):
+    cents, tokens = box.budget(100, unit="USD"), box.budget("5000 tokens")
+
+    guarded(box, cents, provider.url).create("chat")
+    guarded(box, tokens, provider.url).create("messages")
+    with pytest.raises(openai.APIStatusError, match="EUR/6 is not converted"):
+        guarded(box, box.budget("5 EUR"), provider.url).create("chat")
+
+    assert (box.settled(cents).consumed, box.settled(tokens).consumed) == (1, 1200)
+
+
+def test_a_key_that_could_not_report_is_refused_before_anything_is_held(box, budget, provider):
+    with pytest.raises(openai.APIStatusError, match="both the agent and the observer role"):
+        guarded(box, budget, provider.url, client=box.client("agent")).create("chat")
+
+    assert (provider.requests, box.operations(budget)) == ([], [])
+
+
+def test_each_transport_refuses_the_other_kind_of_client(box):
+    with pytest.raises(TypeError, match="needs a Client"):
+        BudgetTransport(box.async_client(*BOTH), "research")
+    with pytest.raises(TypeError, match="needs an AsyncClient"):
+        AsyncBudgetTransport(box.client(*BOTH), "research")
+
+
+def through(box, network):
+    client = Client(box.url, box.key(*BOTH), transport=network, retry=Retry(attempts=1))
+    return box.enter_context(client)
+
+
+def test_a_call_adds_two_round_trips(box, budget, provider):
+    sdks = guarded(box, budget, provider.url, client=through(box, network := Network()))
+    sdks.create("chat")
+    network.paths.clear()
+
+    list(sdks.create("chat", stream=True))
+
+    assert [path.split("/")[-1] for path in network.paths] == ["authorizations", "observations"]
+
+
+@pytest.mark.parametrize(("fault", "states"), [("refuse", []), ("lose_replies_to", ["released"])])
+def test_without_a_permit_in_hand_nothing_is_sent(box, budget, provider, fault, states):
+    client = through(box, Network(**{fault: "/authorizations"}))
+
+    with pytest.raises(openai.APIStatusError) as refusal:
+        guarded(box, budget, provider.url, retries=2, client=client).create("chat")
+
+    assert (refusal.value.status_code, refusal.value.code) == (503, "unavailable")
+    assert provider.requests == []
+    assert [operation.state for operation in box.operations(budget)] == states
+
+
+def test_a_failed_report_keeps_the_answer_and_the_hold(box, budget, provider, caplog):
+    client = through(box, Network(refuse="/observations"))
+
+    answer = guarded(box, budget, provider.url, client=client).create("chat")
+
+    [operation] = box.operations(budget)
+    assert (text_of("chat", answer), operation.state) == (TEXT, "held")
+    assert f"occurred with amount 4000 for operation {operation.operation_key}" in caplog.text
+
+
+def test_the_environments_proxy_is_used_and_the_call_is_still_counted(
+    box, budget, provider, monkeypatch
+):
+    client = box.client(*BOTH)
+    provider.will(body={"usage": {"prompt_tokens": 400, "completion_tokens": 0}})
+    monkeypatch.setenv("http_proxy", provider.url)
+    monkeypatch.setenv("no_proxy", "")
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
+        guarded(box, budget, url, client=client).create("chat")
+
+    assert box.settled(budget).consumed == 1000
