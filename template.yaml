@@ -31,14 +31,25 @@ Parameters:
     Default: 90
     AllowedValues: [7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
     Description: How long logs are kept. The journal is kept for good.
+  Gateway:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether to deploy the A2A gateway.
+  GatewayTimeoutSeconds:
+    Type: Number
+    Default: 870
+    MinValue: 1
+    MaxValue: 870
+    Description: How long the gateway waits for one call to finish. The hold then stays.
 
 Conditions:
+  HasGateway: !Equals [!Ref Gateway, "true"]
   HasAlertEmail: !Not [!Equals [!Ref AlertEmail, ""]]
 
 Globals:
   Function:
     # Functions have nothing to build (SkipBuild): all that they import is in the layer.
-    CodeUri: functions/
     Runtime: python3.13
     Architectures: [arm64]
     MemorySize: 1024
@@ -186,6 +197,7 @@ Resources:
       SkipBuild: true
     Properties:
       Description: Decides whether an agent may spend, and holds the amount
+      CodeUri: functions/
       Handler: authorize.app.handler
       Policies:
         - !Ref CommitPolicy
@@ -216,6 +228,7 @@ Resources:
       SkipBuild: true
     Properties:
       Description: Stores claims and observations. It cannot change a balance
+      CodeUri: functions/
       Handler: observe.app.handler
       Policies:
         - Statement:
@@ -256,11 +269,15 @@ Resources:
     Metadata:
       SkipBuild: true
     Properties:
-      Description: Serves budgets, keys, the journal and checkpoints
+      Description: Serves budgets, keys, the journal, checkpoints and upstreams
+      CodeUri: functions/
       Handler: admin.app.handler
+      # Registering an upstream checks its model's price.
+      Layers: [!If [HasGateway, !Ref GatewayLayer, !Ref AWS::NoValue]]
       Environment:
         Variables:
           CHECKPOINT_KEY: !GetAtt CheckpointKey.Arn
+          UPSTREAM_SECRETS: !Sub earmark/${AWS::StackName}/upstreams/
       Policies:
         - !Ref CommitPolicy
         - Statement:
@@ -296,6 +313,22 @@ Resources:
             - Effect: Allow
               Action: [kms:Sign, kms:GetPublicKey]
               Resource: !GetAtt CheckpointKey.Arn
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["UPSTREAMS"]
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["UPSTREAMS", "TASK#*"]
+            # It can store an upstream's credential, but never read one.
+            - Effect: Allow
+              Action: [secretsmanager:CreateSecret, secretsmanager:DeleteSecret]
+              Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:earmark/${AWS::StackName}/upstreams/*
       Events:
         Health:
           Type: HttpApi
@@ -399,6 +432,36 @@ Resources:
             ApiId: !Ref Api
             Method: GET
             Path: /v1/public-key
+        PutUpstream:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: PUT
+            Path: /v1/upstreams/{name}
+        GetUpstream:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/upstreams/{name}
+        DeleteUpstream:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: DELETE
+            Path: /v1/upstreams/{name}
+        ListUpstreams:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/upstreams
+        ListTraces:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /v1/traces
         AnyOther:
           Type: HttpApi
           Properties:
@@ -412,6 +475,7 @@ Resources:
       SkipBuild: true
     Properties:
       Description: Applies observations as the stream delivers them
+      CodeUri: functions/
       Handler: settle.app.handler
       Timeout: 60
       Policies:
@@ -447,6 +511,7 @@ Resources:
       SkipBuild: true
     Properties:
       Description: Applies observations that the stream missed, and reports old holds
+      CodeUri: functions/
       Handler: sweep.app.handler
       Timeout: 55
       Environment:
@@ -486,6 +551,7 @@ Resources:
       SkipBuild: true
     Properties:
       Description: Publishes the alerts in the journal, apart from settlement
+      CodeUri: functions/
       Handler: alert.app.handler
       Timeout: 60
       Environment:
@@ -520,6 +586,169 @@ Resources:
       FilterCriteria:
         Filters:
           - Pattern: '{"dynamodb": {"NewImage": {"alerts": {"S": [{"exists": true}]}}}}'
+
+  GatewayLayer:
+    Type: AWS::Serverless::LayerVersion
+    Condition: HasGateway
+    Metadata:
+      BuildMethod: makefile
+      BuildArchitecture: arm64
+      ContextPath: .
+      WorkingDirectory: .
+    Properties:
+      Description: The gateway's server, prices, tokenizers and vocabularies
+      ContentUri: shared/
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [arm64]
+      RetentionPolicy: Delete
+
+  # An HTTP API cannot stream, and stops at 30 s.
+  GatewayApi:
+    Type: AWS::Serverless::Api
+    Condition: HasGateway
+    Properties:
+      StageName: live
+      # Without it, SAM also makes a stage named "Stage", which has no throttling.
+      OpenApiVersion: "3.0.1"
+      EndpointConfiguration:
+        Type: REGIONAL
+      MethodSettings:
+        - HttpMethod: "*"
+          ResourcePath: /*
+          ThrottlingRateLimit: !Ref ApiRateLimit
+          ThrottlingBurstLimit: !Ref ApiBurstLimit
+
+  ObserveTasksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasGateway
+    Properties:
+      Description: Call upstreams, and record what their tasks cost
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:BatchGetItem
+            Resource: !GetAtt LedgerTable.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["UPSTREAMS", "OP#*", "TASK#*", "TURN#*"]
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt LedgerTable.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["OP#*", "TASK#*"]
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:earmark/${AWS::StackName}/upstreams/*
+
+  GatewayFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasGateway
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Holds a budget before each A2A call, and observes what the call cost
+      CodeUri: functions/
+      Handler: gateway/run.sh
+      Timeout: 900
+      Layers:
+        - !Ref GatewayLayer
+        - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:753240598075:layer:LambdaAdapterLayerArm64:26
+      Environment:
+        Variables:
+          AWS_LAMBDA_EXEC_WRAPPER: /opt/bootstrap
+          AWS_LWA_INVOKE_MODE: response_stream
+          AWS_LWA_PORT: "8080"
+          AWS_LWA_READINESS_CHECK_PROTOCOL: tcp
+          EARMARK_VOCABULARIES: /opt/vocabularies
+          UPSTREAM_TIMEOUT_SECONDS: !Ref GatewayTimeoutSeconds
+      Policies:
+        - !Ref CommitPolicy
+        - !Ref ObserveTasksPolicy
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["KEY#*", "CONTEXT#*"]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt LedgerTable.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["TURN#*", "CONTEXT#*", "OP#*", "TASK#*"]
+      Events:
+        AnyCall:
+          Type: Api
+          Properties:
+            RestApiId: !Ref GatewayApi
+            Method: ANY
+            Path: /a2a/{proxy+}
+            ResponseTransferMode: RESPONSE_STREAM
+            TimeoutInMillis: 900000
+
+  PollFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasGateway
+    Metadata:
+      SkipBuild: true
+    Properties:
+      Description: Asks upstreams about unfinished tasks. It cannot change a balance
+      CodeUri: functions/
+      Handler: gateway.poll.handler
+      Timeout: 55
+      Layers: [!Ref GatewayLayer]
+      Environment:
+        Variables:
+          EARMARK_VOCABULARIES: /opt/vocabularies
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
+      Policies:
+        - !Ref ObserveTasksPolicy
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:Scan
+              Resource: !Sub ${LedgerTable.Arn}/index/holds
+      Events:
+        EveryMinute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  GatewayErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasGateway
+    Properties:
+      AlarmDescription: The gateway or its poll crashed or timed out. Their holds stay.
+      Metrics:
+        - Id: errors
+          Expression: SUM(METRICS())
+        - Id: gateway
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref GatewayFunction}]
+            Stat: Sum
+            Period: 60
+        - Id: poll
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref PollFunction}]
+            Stat: Sum
+            Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
 
   FunctionLogs:
     Type: AWS::Logs::LogGroup
@@ -711,6 +940,10 @@ Outputs:
   Url:
     Description: The value for EARMARK_URL
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  GatewayUrl:
+    Condition: HasGateway
+    Description: An upstream is served here, under /a2a/NAME
+    Value: !Sub https://${GatewayApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
   LedgerTable:
     Description: Budgets, operations, journals and keys. It outlives the stack
     Value: !Ref LedgerTable

@@ -25,8 +25,13 @@ _SWEEP_SECONDS = 2
     show_default=True,
     help="The most processes that one function runs at once.",
 )
+@click.option(
+    "--gateway-port",
+    type=click.IntRange(0, 65535),
+    help="Also serve the A2A gateway, on this port. Needs the extra `gateway`.",
+)
 @click.option("--verbose", is_flag=True, help="Show the functions' logs, not only their errors.")
-def dev(port: int, workers: int, verbose: bool) -> None:
+def dev(port: int, workers: int, gateway_port: int | None, verbose: bool) -> None:
     """Serve Earmark on this machine, with its data in memory.
 
     Runs the real handlers on an emulator and never contacts AWS. The admin secret is
@@ -45,12 +50,15 @@ def dev(port: int, workers: int, verbose: bool) -> None:
         sweep_seconds=_SWEEP_SECONDS,
         on_alert=_print_alert,
         verbose=verbose,
+        gateway_port=gateway_port,
     )
     try:
         with suppress(KeyboardInterrupt), stack:
             key = '"$EARMARK_ADMIN_KEY"' if given_key else stack.admin_key
+            gateway = stack.gateway_url and f"The A2A gateway is at {stack.gateway_url}/a2a/NAME.\n"
             click.echo(
                 f"Earmark is serving at {stack.url}. It never contacts AWS.\n"
+                f"{gateway or ''}"
                 "Its data lives in memory, and is gone when you stop it with Ctrl-C.\n\n"
                 f"  export EARMARK_URL={stack.url}\n"
                 f"  export EARMARK_KEY={key}\n"

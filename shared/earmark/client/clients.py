@@ -7,16 +7,17 @@ import httpx2
 from earmark.client.budgets import BudgetCalls
 from earmark.client.connection import Connection
 from earmark.client.keys import KeyCalls
-from earmark.client.operations import OperationCalls
 from earmark.client.plans import Awaiting, Blocking
 from earmark.client.retry import Retry
+from earmark.client.tools import ToolCalls
+from earmark.client.upstreams import UpstreamCalls
 
 # The server answers within 5 s, if only with a 503. Hanging up sooner would create doubt.
 DEFAULT_TIMEOUT_S = 10.0
 DEFAULT_RETRY = Retry()
 
 
-class Client(BudgetCalls, OperationCalls, KeyCalls, Blocking):
+class Client(BudgetCalls, ToolCalls, KeyCalls, UpstreamCalls, Blocking):
     """Talks to Earmark at `url` (or EARMARK_URL) with the secret `key` (or EARMARK_KEY).
 
     Threads can share one client.
@@ -33,7 +34,9 @@ class Client(BudgetCalls, OperationCalls, KeyCalls, Blocking):
     ) -> None:
         connection = Connection(url, key, timeout, own_transport=transport is not None)
         super().__init__(connection, retry)
-        self._http = httpx2.Client(transport=transport, trust_env=connection.may_use_proxy)
+        self._http = httpx2.Client(
+            transport=transport, trust_env=connection.may_use_proxy, verify=connection.verify
+        )
 
     def close(self) -> None:
         """Close the connections. Holds are not touched."""
@@ -46,7 +49,7 @@ class Client(BudgetCalls, OperationCalls, KeyCalls, Blocking):
         self.close()
 
 
-class AsyncClient(BudgetCalls, OperationCalls, KeyCalls, Awaiting):
+class AsyncClient(BudgetCalls, ToolCalls, KeyCalls, UpstreamCalls, Awaiting):
     """`Client` for async code: await its calls, and read its lists with `async for`."""
 
     def __init__(
@@ -60,7 +63,9 @@ class AsyncClient(BudgetCalls, OperationCalls, KeyCalls, Awaiting):
     ) -> None:
         connection = Connection(url, key, timeout, own_transport=transport is not None)
         super().__init__(connection, retry)
-        self._http = httpx2.AsyncClient(transport=transport, trust_env=connection.may_use_proxy)
+        self._http = httpx2.AsyncClient(
+            transport=transport, trust_env=connection.may_use_proxy, verify=connection.verify
+        )
 
     async def aclose(self) -> None:
         """Close the connections. Holds are not touched."""

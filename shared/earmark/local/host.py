@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
-from earmark.local import aws, processes
+from earmark.local import aws, gateway, processes
 from earmark.local.errors import FunctionError, StackError
 from earmark.local.http_api import HttpApi
 from earmark.local.lambdas import Lambda
@@ -25,6 +25,7 @@ from earmark.local.settings import Settings
 from earmark.local.streams import Stream
 from earmark.local.template import Json, Template
 from earmark.local.triggers import Schedule, Subscriber
+from earmark.pricing.vocabularies import DIRECTORY_VARIABLE
 from earmark.service import keys
 from earmark.service.runtime import Service
 from earmark.store import layout
@@ -34,7 +35,7 @@ from earmark.vocabulary import Role
 KEPT_LOG_LINES = 10_000
 # Imported once here, so that the functions share them. None reads the environment on import.
 _PRELOADED = (
-    "aws_lambda_powertools.event_handler",
+    "aws_lambda_powertools.logging",
     "earmark.service.settling",
     "earmark.wire.endpoints",
 )
@@ -47,12 +48,15 @@ class Host:
         self._verbose = settings.verbose
         self._logs: deque[str] = deque(maxlen=KEPT_LOG_LINES)
         self._api = _listen(settings.port)
+        gateway_server = None if settings.gateway_port is None else _listen(settings.gateway_port)
         endpoint = settings.aws_endpoint or _start_engine(cleanup)
         for module in _PRELOADED:
             import_module(module)
 
         local = aws.LocalAws(endpoint)
         template = Template(settings.parameters)
+        if gateway_server:
+            gateway.switched_on(template)
         template.values.update(aws.create_resources(local, template))
         ledger, inbox = str(template.values["LedgerTable"]), str(template.values["InboxTable"])
         self.description = {
@@ -64,8 +68,18 @@ class Host:
 
         self._functions = template.functions()
         self._lambdas: dict[str, Lambda] = {}
+        self._gateway: gateway.GatewayProcess | None = None
         for function in self._functions:
             environment = function.environment | aws.environment(endpoint, function.name)
+            environment[DIRECTORY_VARIABLE] = settings.vocabularies
+            if gateway_server and function.name == gateway.FUNCTION:
+                self.description["gateway_url"] = environment["GATEWAY_URL"] = gateway_server.url
+                # The child closes the host's own copy of the socket.
+                listener = gateway_server.socket.dup()
+                gateway_server.server_close()
+                self._gateway = gateway.GatewayProcess(function, environment, listener)
+                cleanup.callback(self._gateway.stop)
+                continue
             self._lambdas[function.name] = Lambda(
                 function, environment, settings.workers, self._log
             )
@@ -88,6 +102,8 @@ class Host:
             running.warm_up()
 
     def start(self) -> None:
+        if self._gateway:
+            self._gateway.start(self._log)
         self._stream.start()
         self._schedule.start()
         self._api.start(HttpApi(self._functions, self.invoke))
@@ -158,7 +174,8 @@ def _start_engine(cleanup: ExitStack) -> str:
         # Only this process pays for importing moto, while the host imports the handlers' needs.
         from earmark.local.engine import Engine
 
-        server.start(Engine({f.name: f.statements for f in Template().functions()}))
+        functions = gateway.switched_on(Template()).functions()
+        server.start(Engine({function.name: function.statements for function in functions}))
         line.recv(1)
 
     cleanup.callback(processes.fork(serve).stop)
@@ -171,10 +188,10 @@ def main() -> None:
     with ExitStack() as cleanup:
         try:
             host = Host(settings, cleanup)
+            host.start()
         except StackError as error:
             print(json.dumps({"error": str(error)}), flush=True)
             return
-        host.start()
         print(json.dumps(host.description), flush=True)
         sys.stdin.read()
         # Threads that lose the engine in mid-call have nothing to report any more.

@@ -12,3 +12,5 @@ class Settings:
     aws_endpoint: str | None
     parameters: dict[str, object]
     verbose: bool
+    gateway_port: int | None
+    vocabularies: str

@@ -14,8 +14,10 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
+from earmark.local import gateway
 from earmark.local.errors import FunctionError, StackError
 from earmark.local.settings import Settings
+from earmark.pricing.vocabularies import default_directory
 
 if TYPE_CHECKING:
     from earmark.store.connection import Store
@@ -36,16 +38,18 @@ class Stack:
         port: 0 picks a free one.
         admin_key: the admin secret. A fresh one by default.
         workers: the most processes that one function runs at once. Other requests wait.
-        sweep_seconds: the pause between sweeps. None turns the schedule off.
+        sweep_seconds: the pause between sweeps, and between polls. None turns the schedule off.
         on_alert: called, on a thread of its own, with each alert that the topic receives.
         aws_endpoint: an AWS emulator that is already running on loopback, in place of moto.
         parameters: values for the template's parameters, such as `OldHoldSeconds`.
         verbose: write every log line of the functions to stderr, and not only their errors.
+        gateway_port: also serve the A2A gateway, at `gateway_url`. 0 picks a free port.
     """
 
     url: str
     admin_key: str
     aws_endpoint: str
+    gateway_url: str | None
 
     def __init__(
         self,
@@ -58,11 +62,20 @@ class Stack:
         aws_endpoint: str | None = None,
         parameters: Mapping[str, object] | None = None,
         verbose: bool = False,
+        gateway_port: int | None = None,
     ) -> None:
         if workers < 1:
             raise ValueError(f"workers must be at least 1, not {workers}")
         self._settings = Settings(
-            port, admin_key, workers, sweep_seconds, aws_endpoint, dict(parameters or {}), verbose
+            port,
+            admin_key,
+            workers,
+            sweep_seconds,
+            aws_endpoint,
+            dict(parameters or {}),
+            verbose,
+            gateway_port,
+            str(default_directory().absolute()),
         )
         self._on_alert = on_alert
         self._http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -74,6 +87,11 @@ class Stack:
             raise StackError(
                 f"The local stack needs {missing[0]}, which comes with the extra `local`. "
                 "In a checkout: pip install '.[local]'"
+            )
+        if self._settings.gateway_port is not None and (lacking := gateway.missing()):
+            raise StackError(
+                f"The gateway needs {lacking}, which comes with the extra `gateway`. "
+                "In a checkout: pip install '.[local,gateway]'"
             )
         with ExitStack() as cleanup:
             self._host = subprocess.Popen(
@@ -89,6 +107,7 @@ class Stack:
             self.url = self._described["url"]
             self.admin_key = self._described["admin_key"]
             self.aws_endpoint = self._described["aws_endpoint"]
+            self.gateway_url = self._described.get("gateway_url")
             if self._on_alert:
                 cleanup.enter_context(self._announcing(self._on_alert))
             self._cleanup = cleanup.pop_all()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 from earmark.ledger import rules
 from earmark.ledger.book import Book
@@ -38,7 +39,7 @@ def lead(service: Service, budget_id: str) -> Served:
     served: Served = {}
     commands = 0
     with suppress(Transient):
-        while tickets := inbox.waiting(store, budget_id, clock.now_ms(), _TICKETS_PER_SHARD):
+        while tickets := _waiting(service, budget_id):
             commands += len(tickets)
             with suppress(Cancelled):
                 _serve(service, budget_id, _first_group(tickets), served)
@@ -49,6 +50,16 @@ def lead(service: Service, budget_id: str) -> Served:
     with suppress(Transient):
         inbox.release_lease(store, budget_id, holder, clock.now_ms() + busy_ms)
     return served
+
+
+def _waiting(service: Service, budget_id: str) -> list[Ticket]:
+    now_ms = service.clock.now_ms()
+    shards = service.threads.map(
+        lambda shard: inbox.waiting(service.store, budget_id, shard, now_ms, _TICKETS_PER_SHARD),
+        range(inbox.SHARDS),
+        inbox.SHARDS,
+    )
+    return sorted(chain(*shards), key=lambda ticket: ticket.address.sk)
 
 
 def _first_group(tickets: Sequence[Ticket]) -> list[Ticket]:

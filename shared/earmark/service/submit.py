@@ -15,6 +15,8 @@ from earmark.store.connection import Conflict, StoreError, Transient
 from earmark.store.inbox import Lease, Ticket
 from earmark.store.items import OPERATIONS
 
+# One loss is most often to a settlement, and trying again is quicker than forming a group.
+_TRIES_ALONE = 2
 # A ticket falls due this long before its caller's deadline, which leaves time to answer.
 _ANSWER_MARGIN_MS = 1000
 # Other commands fall due sooner than authorizations and so sort first. A flood of requests then
@@ -26,6 +28,7 @@ _COMMIT_GRACE_MS = 300
 _POST_AGAIN_MS = 1000
 # A pause between polls is this share of the wait so far, within these bounds.
 _POLL_SHARE = 0.25
+_FIRST = 0
 _SHORTEST_POLL_MS = 12
 _LONGEST_POLL_MS = 100
 
@@ -55,11 +58,13 @@ class _Submission:
     stray_ticket: bool = False
 
     def attempt(self) -> Book:
-        book, lease = self._read()
-        decided = self._apply(book)
-        if decided is book:
-            return book
-        if not lease.busy(self.service.clock.now_ms()):
+        for _ in range(_TRIES_ALONE):
+            book, lease = self._read()
+            decided = self._apply(book)
+            if decided is book:
+                return book
+            if lease.busy(self.service.clock.now_ms()):
+                break
             with suppress(Conflict):
                 write(self.service.store, book, decided)
                 return decided
@@ -102,7 +107,10 @@ class _Submission:
                     if served := leader.lead(service, self.budget_id).get(ticket.address):
                         return served if authorizing else None
             pause_ms = (clock.now_ms() - began_ms) * _POLL_SHARE
-            pause_ms = min(max(pause_ms, _SHORTEST_POLL_MS), _LONGEST_POLL_MS)
+            pause_ms = min(
+                max(pause_ms, _SHORTEST_POLL_MS, _FIRST - (clock.now_ms() - began_ms)),
+                _LONGEST_POLL_MS,
+            )
             clock.sleep_ms(pause_ms * service.random.uniform(0.5, 1.5))
             with suppress(Transient):
                 served, lease = self._poll(book, ticket)

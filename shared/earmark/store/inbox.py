@@ -73,21 +73,20 @@ def withdraw(store: Store, ticket: Ticket) -> None:
     store.delete(store.inbox_table, ticket.address)
 
 
-def waiting(store: Store, budget_id: str, now_ms: int, per_shard: int) -> list[Ticket]:
+def waiting(store: Store, budget_id: str, shard: int, now_ms: int, limit: int) -> list[Ticket]:
+    values = {
+        ":pk": {"S": layout.inbox_partition(budget_id, shard)},
+        ":now": {"S": f"{now_ms:016d}"},
+    }
+    found, _ = store.query(
+        store.inbox_table, "pk = :pk AND sk > :now", values, limit, ConsistentRead=True
+    )
     tickets = []
-    for shard in range(SHARDS):
-        values = {
-            ":pk": {"S": layout.inbox_partition(budget_id, shard)},
-            ":now": {"S": f"{now_ms:016d}"},
-        }
-        found, _ = store.query(
-            store.inbox_table, "pk = :pk AND sk > :now", values, per_shard, ConsistentRead=True
-        )
-        for item in found:
-            # During a deployment a later release may have posted it, and will serve it.
-            with suppress(Unreadable):
-                tickets.append(Ticket(Address.of(item), _COMMANDS.value(item)))
-    return sorted(tickets, key=lambda ticket: ticket.address.sk)
+    for item in found:
+        # During a deployment a later release may have posted it, and will serve it.
+        with suppress(Unreadable):
+            tickets.append(Ticket(Address.of(item), _COMMANDS.value(item)))
+    return tickets
 
 
 def take_lease(store: Store, budget_id: str, holder: str, lease: Lease, now_ms: int) -> None:

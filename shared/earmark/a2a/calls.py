@@ -1,0 +1,218 @@
+"""What a request asks for. Only operations in these tables are ever forwarded."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote
+
+from earmark.a2a import faults
+from earmark.a2a.documents import Ambiguous, fold, items_of, load_request, members, only, text_of
+from earmark.a2a.faults import Dialect, Fault, refused
+
+MAX_REFERENCES = 100
+
+
+class Kind(Enum):
+    SEND = auto()
+    STREAM = auto()
+    GET = auto()
+    CANCEL = auto()
+    SUBSCRIBE = auto()
+    PUSH_CONFIG = auto()
+    LIST = auto()
+    CARD = auto()
+
+
+# Each method's kind, and the parameter that names its task.
+_METHODS: dict[str, tuple[Kind, str | None]] = {
+    "SendMessage": (Kind.SEND, None),
+    "SendStreamingMessage": (Kind.STREAM, None),
+    "GetTask": (Kind.GET, "id"),
+    "CancelTask": (Kind.CANCEL, "id"),
+    "SubscribeToTask": (Kind.SUBSCRIBE, "id"),
+    "CreateTaskPushNotificationConfig": (Kind.PUSH_CONFIG, "taskid"),
+    "GetTaskPushNotificationConfig": (Kind.PUSH_CONFIG, "taskid"),
+    "ListTaskPushNotificationConfigs": (Kind.PUSH_CONFIG, "taskid"),
+    "DeleteTaskPushNotificationConfig": (Kind.PUSH_CONFIG, "taskid"),
+    "ListTasks": (Kind.LIST, None),
+    "GetExtendedAgentCard": (Kind.CARD, None),
+    "message/send": (Kind.SEND, None),
+    "message/stream": (Kind.STREAM, None),
+    "tasks/get": (Kind.GET, "id"),
+    "tasks/cancel": (Kind.CANCEL, "id"),
+    "tasks/resubscribe": (Kind.SUBSCRIBE, "id"),
+    "tasks/pushNotificationConfig/set": (Kind.PUSH_CONFIG, "taskid"),
+    "tasks/pushNotificationConfig/get": (Kind.PUSH_CONFIG, "id"),
+    "tasks/pushNotificationConfig/list": (Kind.PUSH_CONFIG, "id"),
+    "tasks/pushNotificationConfig/delete": (Kind.PUSH_CONFIG, "id"),
+    "agent/getAuthenticatedExtendedCard": (Kind.CARD, None),
+}
+
+# Matched against a path in which only "/" and ":" are structure, and all else is escaped.
+_TASK = "/tasks/(?P<task>[^/]+?)"
+# The caller picks a configuration's id, so it must not be able to pass for a path.
+_CONFIG = r"[A-Za-z0-9_~-][A-Za-z0-9._~:-]*"
+_ROUTES = [
+    (verbs.split(), re.compile(f"(?:/(?P<tenant>[^/]+))??{path}"), kind)
+    for verbs, path, kind in (
+        ("POST", "/message:send", Kind.SEND),
+        ("POST", "/message:stream", Kind.STREAM),
+        ("POST", f"{_TASK}:cancel", Kind.CANCEL),
+        ("GET POST", f"{_TASK}:subscribe", Kind.SUBSCRIBE),
+        ("GET POST", f"{_TASK}/pushNotificationConfigs", Kind.PUSH_CONFIG),
+        ("GET DELETE", f"{_TASK}/pushNotificationConfigs/{_CONFIG}", Kind.PUSH_CONFIG),
+        ("GET", _TASK, Kind.GET),
+        ("GET", "/tasks", Kind.LIST),
+        ("GET", "/(?:extendedAgentCard|card)", Kind.CARD),
+    )
+]
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The caller's message."""
+
+    id: str
+    context_id: str | None
+    parts: list[Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """`path` follows a REST endpoint. `references` are further tasks that the caller names."""
+
+    kind: Kind
+    dialect: Dialect
+    path: str
+    tenant: str
+    task_id: str | None
+    references: tuple[str, ...] = ()
+    message: Sent | None = None
+    waits: bool = False
+    names_a_cost: bool = False
+
+    @property
+    def streams(self) -> bool:
+        return self.kind in (Kind.STREAM, Kind.SUBSCRIBE)
+
+
+def normal_path(raw_path: str) -> str:
+    """One spelling for each path, which is also the one forwarded: `%3A` becomes `:`."""
+    segments = raw_path.removesuffix("/").split("/")
+    return "/".join(quote(unquote(segment), safe=":") for segment in segments)
+
+
+def task_path(dialect: Dialect, tenant: str, task_id: str) -> str:
+    prefix = "/v1" if dialect is Dialect.OLD_REST else tenant and f"/{quote(tenant, safe='')}"
+    return f"{prefix}/tasks/{quote(task_id, safe='')}"
+
+
+class Incoming:
+    """A request. `dialect` and `id` are enough to answer it, even if it cannot be understood."""
+
+    def __init__(self, verb: str, path: str, query: str, body: bytes) -> None:
+        self._verb, self._path, self._query = verb, path, query
+        self._document: Any = None
+        self._unparsable: Fault | None = None
+        try:
+            self._document = load_request(body) if body.strip() else {}
+        except (ValueError, RecursionError) as error:
+            cause = f"The body is not JSON that can be relayed: {error}."
+            self._unparsable = refused(faults.UNPARSABLE, "invalid_request", cause)
+        envelope = members(self._document)
+        self.id = envelope.get("id") if type(envelope.get("id")) in (str, int) else None
+        if path or verb != "POST":
+            self.dialect = Dialect.OLD_REST if path.startswith("/v1/") else Dialect.REST
+        else:
+            old = "/" in (text_of(envelope.get("method")) or "")
+            self.dialect = Dialect.OLD_JSONRPC if old else Dialect.JSONRPC
+
+    def call(self) -> Call:
+        if self._unparsable:
+            raise self._unparsable
+        if not isinstance(self._document, dict):
+            cause = "The body must be one JSON object. Send the calls of a batch one by one."
+            raise refused(faults.INVALID_REQUEST, "invalid_request", cause)
+        try:
+            return self._rest() if self.dialect.is_rest else self._jsonrpc()
+        except Ambiguous as error:
+            raise _invalid(f"The request is ambiguous: {error}.") from error
+
+    def _jsonrpc(self) -> Call:
+        method = text_of(only(self._document, "method")) or ""
+        if method not in _METHODS:
+            raise _unknown(method)
+        kind, task_field = _METHODS[method]
+        params = only(self._document, "params")
+        task_id = _identifier(params, task_field) if task_field else None
+        if task_field and not task_id:
+            raise _invalid(f"{method} needs the task's id.")
+        return self._call(kind, params, task_id, None)
+
+    def _rest(self) -> Call:
+        for verbs, pattern, kind in _ROUTES:
+            if self._verb in verbs and (found := pattern.fullmatch(self._path)):
+                task_id = found.groupdict().get("task")
+                tenant = None if self.dialect is Dialect.OLD_REST else found["tenant"]
+                return self._call(
+                    kind, self._document, task_id and unquote(task_id), tenant and unquote(tenant)
+                )
+        raise _unknown(f"{self._verb} {self._path or '/'}")
+
+    def _call(self, kind: Kind, params: Any, task_id: str | None, tenant: str | None) -> Call:
+        # Servers differ on whether the path, the query or the body wins, so all are checked.
+        query = [(fold(name), value) for name, value in parse_qsl(self._query)]
+        tenants = {tenant, _identifier(params, "tenant"), *(v for n, v in query if n == "tenant")}
+        if len(tenants := tenants - {None}) > 1:
+            raise Ambiguous("it names two tenants")
+        others = [_identifier(params, "taskid"), *(v for n, v in query if n in ("id", "taskid"))]
+        if task_id and kind is not Kind.PUSH_CONFIG:
+            others.append(_identifier(params, "id"))
+        sent, waits, metadata = None, False, [only(params, "metadata")]
+        if kind in (Kind.SEND, Kind.STREAM):
+            message = only(params, "message", "request")
+            sent, task_id = _sent(message), _identifier(message, "taskid")
+            others += map(text_of, items_of(only(message, "referencetaskids")))
+            metadata += [members(part).get("metadata") for part in [message, *sent.parts]]
+            configuration = members(only(params, "configuration"))
+            waits = kind is Kind.SEND and not configuration.get("returnimmediately")
+            waits = waits and configuration.get("blocking") is not False
+        references = tuple({other for other in others if other and other != task_id})
+        if len(references) > MAX_REFERENCES:
+            raise _invalid(f"A message can refer to at most {MAX_REFERENCES} tasks.")
+        return Call(
+            kind,
+            self.dialect,
+            self._path,
+            next(iter(tenants), None) or "",
+            task_id,
+            references,
+            sent,
+            waits,
+            any("cost" in members(each) for each in metadata),
+        )
+
+
+def _sent(message: Any) -> Sent:
+    message_id = _identifier(message, "messageid")
+    if message_id is None:
+        raise _invalid("The message needs a messageId, by which it is charged at most once.")
+    parts = items_of(only(message, "parts")) + items_of(only(message, "content"))
+    return Sent(message_id, _identifier(message, "contextid"), parts)
+
+
+def _identifier(value: Any, name: str) -> str | None:
+    found = only(value, name)
+    if not isinstance(found, str | None):
+        raise _invalid(f"The member {name!r} must be a string.")
+    return text_of(found)
+
+
+def _invalid(cause: str) -> Fault:
+    return refused(faults.INVALID_PARAMS, "invalid_request", cause)
+
+
+def _unknown(operation: str) -> Fault:
+    cause = f"The gateway does not know the operation {operation[:100]!r}, so it cannot price it."
+    return refused(faults.NOT_FOUND, "unknown_operation", cause)
