@@ -1,6 +1,7 @@
 """The console: one page and its files. It holds no data, and calls the API like any client."""
 
 import json
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from string import Template
@@ -64,8 +65,9 @@ def _file(name: str) -> Reply:
 
 
 def _add_routes() -> None:
-    files = {f"{_BASE}/{name}": partial(_file, name) for name in _FILES}
-    for path, handler in {"/console": page, "/console/": page, **files}.items():
+    handlers: dict[str, Callable[[], Reply]] = {"/console": page, "/console/": page}
+    handlers |= {f"{_BASE}/{name}": partial(_file, name) for name in _FILES}
+    for path, handler in handlers.items():
         api.serve(Endpoint("GET", path, "Open the console", NO_KEY, {200: None}))(handler)
 
 

@@ -9,6 +9,8 @@ from tests.api.helpers import Budget, Caller, asking, expect, problem, unique
 
 B = "/v1/budgets/{budget_id}"
 OP = B + "/operations/{operation_key}"
+UP = "/v1/upstreams/{name}"
+UPSTREAM = {"url": "http://127.0.0.1:1", "unit": "GBP", "ceiling": 1, "fallbackPrice": 1}
 ROLES = ("admin", "agent", "observer", "auditor")
 NO = 403
 # fmt: off
@@ -21,6 +23,11 @@ TABLE = {
     "DELETE /v1/keys/{key_id}":   (204,  NO,   NO,      NO),
     "GET /v1/me":                 (200,  200,  200,     200),
     "GET /v1/public-key":         (200,  200,  200,     200),
+    f"PUT {UP}":                  (200,  NO,   NO,      NO),
+    f"GET {UP}":                  (200,  NO,   NO,      200),
+    f"DELETE {UP}":               (204,  NO,   NO,      NO),
+    "GET /v1/upstreams":          (200,  NO,   NO,      200),
+    "GET /v1/traces":             (200,  200,  200,     200),
     f"GET {B}":                   (200,  200,  NO,      200),
     f"PATCH {B}":                 (200,  NO,   NO,      NO),
     f"POST {B}/sub-budgets":      (201,  201,  NO,      NO),
@@ -52,6 +59,7 @@ def body_for(route):
     return {
         "POST /v1/budgets": {"id": unique(), "unit": "GBP", "limit": 1},
         "POST /v1/keys": {"name": "new", "roles": ["auditor"], "budget": unique()},
+        f"PUT {UP}": UPSTREAM,
         f"PATCH {B}": {"limit": 500},
         f"POST {B}/sub-budgets": {"operationKey": unique(), "name": unique(), "limit": 1},
         f"POST {B}/authorizations": asking(unique(), 1),
@@ -81,8 +89,12 @@ class Scene:
             budget_id=budget_id or self.team.id,
             operation_key="spent" if route.endswith("refunds") else "open",
             key_id=self.spare.key_id,
+            name=self.team.id.replace(".", "-"),
         ).split()
-        return caller.send(method, path, body_for(route))
+        if UP in route:
+            self.team.admin.send("PUT", path, UPSTREAM)
+        query = {"taskId": "any"} if route.endswith("traces") else None
+        return caller.send(method, path, body_for(route), params=query)
 
 
 @pytest.fixture(scope="module")
@@ -90,10 +102,14 @@ def scene(new_budget):
     return Scene(new_budget())
 
 
-def test_the_table_has_every_endpoint_but_the_gateways():
-    routes = {f"{endpoint.method} {endpoint.path}" for endpoint in ENDPOINTS}
+def test_the_table_has_every_endpoint():
+    assert {f"{each.method} {each.path}" for each in ENDPOINTS} == TABLE.keys() | OPEN
 
-    assert {r for r in routes if "upstreams" not in r and "tasks" not in r} == TABLE.keys() | OPEN
+
+def in_reach(route, scope):
+    if "upstreams" in route:
+        return scope == "*"
+    return SCOPES[scope] or B not in route
 
 
 @pytest.mark.parametrize("route", TABLE)
@@ -104,7 +120,7 @@ def test_every_role_in_every_scope(scene, new_budget, route):
     statuses = {who: scene.call(caller, route).status_code for who, caller in scene.callers.items()}
 
     assert statuses == {
-        (role, scope): by_role[role] if SCOPES[scope] or B not in route else NO
+        (role, scope): by_role[role] if in_reach(route, scope) else NO
         for role, scope in scene.callers
     }
 

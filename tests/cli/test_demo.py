@@ -17,6 +17,7 @@ def test_the_demo_plays_every_story_on_a_stack_of_its_own(earmark, dead_url):
     assert "its reply is lost" in played.stdout
     assert played.stdout.count("30,000 consumed + 12,000 held = 42,000 of 50,000.") == 3
     assert "would make 54,000, and is denied (over_limit)" in played.stdout
+    assert "Denied: 4 over_limit. Runs of the agent: 1." in played.stdout
     assert played.lines[-1] == "3 of 3 failures were prevented."
 
 
@@ -52,7 +53,7 @@ def test_the_demo_fails_on_a_flawed_service(earmark, stack, network, monkeypatch
     flawed = SimpleNamespace(url=network.url, admin_key=stack.admin_key)
     two = {"race": demo_stories.race, "lost reply": demo_stories.lost_reply}
     network.before = flaw
-    monkeypatch.setattr("earmark.local.Stack", lambda: nullcontext(flawed))
+    monkeypatch.setattr("earmark.local.Stack", lambda **_: nullcontext(flawed))
     monkeypatch.setattr(demo, "stories", lambda: two)
     monkeypatch.setattr(demo_stories, "RACE", unique("race"))
     monkeypatch.setattr(demo_stories, "LOST_REPLY", unique("lost"))

@@ -31,6 +31,7 @@ FAULTS = {
     "conflict on the operation": (COMMIT, cancelled("TransactionConflict", 2)),
     "throttled in the transaction": (COMMIT, cancelled("ThrottlingError", 1)),
 }
+CALL_MS = 50
 LASTING = [f"{READ} throttled", f"{COMMIT} timeout", "conflict on the head"]
 
 
@@ -52,13 +53,15 @@ def test_a_passing_fault_changes_no_answer(calls, network, fault):
 @pytest.mark.parametrize("fault", LASTING)
 def test_a_lasting_fault_is_no_decision_and_is_reported_in_time(calls, network, clock, fault):
     calls.create(100)
-    network.before(*FAULTS[fault], times=ALWAYS)
+    call, fail = FAULTS[fault]
+    # A leader goes on for a time, which a stopped clock would never see the end of.
+    network.before(call, lambda request: clock.sleep_ms(CALL_MS) or fail(request), ALWAYS)
     started_ms = clock.ms
 
     with pytest.raises(StoreError):
         calls.authorize("a", 60)
 
-    assert clock.ms - started_ms <= REQUEST_DEADLINE_MS + 1
+    assert clock.ms - started_ms <= REQUEST_DEADLINE_MS + 2 * (CALL_MS + 1)
     network.heal()
     assert calls.budget().revision == 1
     assert calls.authorize("a", 60).operation.permitted

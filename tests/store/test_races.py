@@ -189,15 +189,15 @@ def test_a_dead_callers_unfreeze_cannot_land_after_a_later_freeze(
 ):
     calls.create()
     calls.change(status="frozen")
-    network.before(COMMIT, cancelled("TransactionConflict"))
+    network.before(COMMIT, cancelled("TransactionConflict"), times=2)
     network.after(PUT, die)
     with pytest.raises(Killed):
         calls.change(status="active")
     if frozen_again:
         other.change(status="frozen")
 
-    # This caller loses its first commit, so it leads a group with the dead caller's command in it.
-    network.before(COMMIT, cancelled("TransactionConflict"))
+    # This caller loses twice, so it leads a group with the dead caller's command in it.
+    network.before(COMMIT, cancelled("TransactionConflict"), times=2)
     calls.authorize("a", 1)
 
     left = store.client.scan(TableName=store.inbox_table)["Items"]

@@ -36,7 +36,7 @@ def priced(turn: Turn, has_tokenizer: bool) -> tuple[int, Tier]:
     if figure is not None and not turn.suspect:
         return turn.tariff.charge(figure), Tier.SELF_REPORTED
     counted = turn.tariff.counted(turn.input_tokens, turn.output_tokens)
-    # An echo of the caller's figure looks like the agent's, so it may raise a cost but not lower it.
+    # An echo of the caller's figure looks like the agent's, so it can only raise a cost.
     if figure is not None and figure > counted:
         return turn.tariff.charge(figure), Tier.SELF_REPORTED
     return turn.tariff.charge(counted), Tier.PROVIDER_TOKENIZER if has_tokenizer else Tier.GENERIC

@@ -1,8 +1,6 @@
 """`earmark demo`: the failures that Earmark exists to prevent, played against a live stack."""
 
 from collections.abc import Callable
-from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,11 +24,11 @@ def demo(as_json: bool) -> None:
     Starts a stack of its own on this machine and never contacts AWS. Every figure is read from
     that stack over HTTP. Exits 0 only if every failure was prevented.
     """
-    from earmark.local import Stack, StackError
+    from earmark.local import Stack, StackError, gateway
 
     note("Starting Earmark on this machine, with its data in memory ...")
     try:
-        with Stack() as stack:
+        with Stack(gateway_port=None if gateway.missing() else 0) as stack:
             played = [_play(title, story, stack, as_json) for title, story in stories().items()]
     except StackError as error:
         raise click.ClickException(str(error)) from error
@@ -44,16 +42,15 @@ def demo(as_json: bool) -> None:
 
 
 def stories() -> dict[str, Story]:
-    from earmark.cli import demo_stories
+    from earmark.cli import demo_gateway, demo_stories
+    from earmark.local import gateway
 
     found: dict[str, Story] = {
         "The race": demo_stories.race,
         "The lost reply": demo_stories.lost_reply,
     }
-    if find_spec("earmark.cli.demo_gateway"):
-        gateway = import_module("earmark.cli.demo_gateway")
-        if gateway.available():
-            found[gateway.TITLE] = gateway.story
+    if not gateway.missing():
+        found["The hired agent"] = demo_gateway.story
     return found
 
 

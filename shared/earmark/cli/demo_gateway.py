@@ -9,19 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from earmark.client.amounts import format_amount
-from earmark.local import gateway
 
 if TYPE_CHECKING:
     from earmark.local import Stack
     from earmark.local.server import Request, Response
 
-TITLE = "The hired agent"
 CALLS = 5
 _PRICE = "0.50 USD"
-
-
-def available() -> bool:
-    return gateway.missing() is None
 
 
 class Translator:
@@ -69,9 +63,8 @@ def story(stack: "Stack", say: Callable[[str], None]) -> bool:
 
     codes = Counter(a["error"]["message"].partition(":")[0] for a in answers if "error" in a)
     denied = ", ".join(f"{count} {code}" for code, count in codes.items()) or "none"
-    say(
-        f"Answered: {CALLS - codes.total()}. Denied: {denied}. Runs of the agent: {len(agent.runs)}."
-    )
+    answered = CALLS - codes.total()
+    say(f"Answered: {answered}. Denied: {denied}. Runs of the agent: {len(agent.runs)}.")
     for turn in turns:
         say(f"The run cost {format_amount(turn.cost or 0, budget.unit)} (tier {turn.tier}).")
     consumed, held = (format_amount(n, budget.unit) for n in (budget.consumed, budget.reserved))

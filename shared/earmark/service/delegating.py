@@ -11,7 +11,8 @@ from earmark.service.authorizing import Decided
 from earmark.service.runtime import Refused, Service, accepted
 from earmark.service.settling import follow_up
 from earmark.service.submit import submit
-from earmark.store.connection import StoreError
+from earmark.store.books import read_budgets
+from earmark.store.connection import StoreError, Transient
 from earmark.store.keys import Key
 from earmark.vocabulary import Code, Role, Status
 from earmark.wire.requests import NewSubBudget
@@ -42,12 +43,19 @@ def delegate(
     decided = Decided.for_request(command.request, book.operation(new.operation_key))
     if not decided.operation.permitted:
         return decided, None
-    child = book.children[child_id] or budgets.get(service, child_id)
+    child = book.children[child_id] or service.retry(lambda: _opened(service, child_id))
     # Secrets are not kept, so a retry gets a key of its own, under the same name.
     key, secret = keys.issue(
         service, f"{caller.name}/{new.name}", [Role.AGENT], child_id, delegator=caller
     )
     return decided, Delegated(child, key, secret)
+
+
+def _opened(service: Service, child_id: str) -> Budget:
+    # A transaction's items become readable one by one, so the permit can show before its child.
+    if (child := read_budgets(service.store, [child_id])[child_id]) is None:
+        raise Transient(f"Sub-budget '{child_id}' cannot be read yet")
+    return child
 
 
 def close(service: Service, budget_id: str, caller: Key) -> Budget:

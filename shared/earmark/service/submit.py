@@ -28,7 +28,6 @@ _COMMIT_GRACE_MS = 300
 _POST_AGAIN_MS = 1000
 # A pause between polls is this share of the wait so far, within these bounds.
 _POLL_SHARE = 0.25
-_FIRST = 0
 _SHORTEST_POLL_MS = 12
 _LONGEST_POLL_MS = 100
 
@@ -107,10 +106,7 @@ class _Submission:
                     if served := leader.lead(service, self.budget_id).get(ticket.address):
                         return served if authorizing else None
             pause_ms = (clock.now_ms() - began_ms) * _POLL_SHARE
-            pause_ms = min(
-                max(pause_ms, _SHORTEST_POLL_MS, _FIRST - (clock.now_ms() - began_ms)),
-                _LONGEST_POLL_MS,
-            )
+            pause_ms = min(max(pause_ms, _SHORTEST_POLL_MS), _LONGEST_POLL_MS)
             clock.sleep_ms(pause_ms * service.random.uniform(0.5, 1.5))
             with suppress(Transient):
                 served, lease = self._poll(book, ticket)

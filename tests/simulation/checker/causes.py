@@ -59,8 +59,8 @@ def _decision(evidence, replay, entry):
 
 
 def _observation(evidence, replay, entry):
-    sent = _possible(evidence.calls("observe", replay.budget, entry["operationKey"]), replay, entry)
-    told = observed(entry) in [observed(call.asked, call.by) for call in sent]
+    sent = evidence.calls("observe", replay.budget, entry["operationKey"])
+    told = observed(entry) in [observed(c.asked, c.by) for c in _possible(sent, replay, entry)]
     require(told, Promise.NOTHING_UNOBSERVED, entry)
     applied = list(map(observed, replay.accounts[entry["operationKey"]].observations))
     once = applied.count(observed(entry)) == 1

@@ -28,8 +28,11 @@ class Promise(StrEnum):
 
 class Broken(AssertionError):
     def __init__(self, promise, evidence):
-        super().__init__("\n  ".join([f"Broken: {promise}", *map(str, evidence)]))
+        super().__init__(promise, list(map(str, evidence)))
         self.promise = promise
+
+    def __str__(self):
+        return "\n  ".join([f"Broken: {self.promise}", *self.args[1]])
 
 
 def require(kept, promise, *evidence):

@@ -1,0 +1,26 @@
+"""Short versions of the contention benchmark. The clock is virtual, so nothing here is timed."""
+
+from tests.simulation.baseline import plain_compare_and_set
+from tests.simulation.checker.verdict import check
+from tests.simulation.load import Load
+
+
+def run(clients, measured_ms):
+    load = Load(seed=2)
+    result = load.run(load.budgets(1), clients, measured_ms)
+    check(result.history)
+    return result
+
+
+def test_200_clients_on_one_budget_all_get_a_decision_and_are_settled():
+    result = run(200, 2000)
+
+    assert (result.missed, result.unsettled) == (0, 0)
+    assert result.p99_ms < 1000
+
+
+def test_group_commit_outruns_plain_compare_and_set():
+    with plain_compare_and_set():
+        baseline = run(50, 2000)
+
+    assert run(50, 2000).per_second > 5 * baseline.per_second
