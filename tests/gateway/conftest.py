@@ -1,0 +1,73 @@
+from contextlib import ExitStack
+from functools import partial
+
+import httpx2
+import pytest
+
+from earmark import Client
+from earmark.local import Stack
+from earmark.pricing.vocabularies import Vocabularies
+from earmark.service.runtime import Service
+from gateway.routing import Gateway
+from tests.api.helpers import PATIENCE_SECONDS
+from tests.gateway import agent as sdk_agent
+from tests.gateway import puppet as puppets
+from tests.gateway.hiring import Hirer
+from tests.gateway.serving import listening, served
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """Has the gateway and no vocabulary, and polls only when a test asks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARMARK_VOCABULARIES", str(tmp_path_factory.mktemp("none")))
+        with_gateway = Stack(gateway_port=0, sweep_seconds=None)
+    with with_gateway:
+        yield with_gateway
+
+
+@pytest.fixture(scope="session")
+def admin(stack):
+    with Client(stack.url, stack.admin_key) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def hire(stack, admin):
+    """`hire(agent.url, limit=0)` registers an upstream, and makes a caller for it."""
+    with httpx2.Client(timeout=PATIENCE_SECONDS, trust_env=False) as http:
+        yield partial(Hirer, stack, admin, http)
+
+
+@pytest.fixture(scope="session")
+def upstreams():
+    with sdk_agent.running() as agent, puppets.running() as puppet:
+        yield agent, puppet
+
+
+@pytest.fixture
+def agent(upstreams):
+    upstreams[0].reset()
+    yield upstreams[0]
+    upstreams[0].gate.set()
+
+
+@pytest.fixture
+def puppet(upstreams):
+    upstreams[1].reset()
+    return upstreams[1]
+
+
+@pytest.fixture
+def own_gateway(stack, tmp_path):
+    """Serves another gateway from this process, on the same tables, and returns its URL."""
+
+    def serve(vocabularies=None, timeout_seconds=PATIENCE_SECONDS, on_aws=False):
+        listener, url = listening()
+        vocabularies = vocabularies or Vocabularies(tmp_path)
+        app = Gateway(Service(stack.store), vocabularies, timeout_seconds, None if on_aws else url)
+        servers.enter_context(served(app, listener))
+        return url
+
+    with ExitStack() as servers:
+        yield serve
