@@ -17,7 +17,7 @@ from earmark.store.inbox import Lease, Ticket
 from earmark.store.layout import Address
 
 # A leader has a caller of its own waiting, so it starts no new group after this long.
-_TENURE_MS = 100
+_TENURE_MS = 200
 # Callers keep using the inbox this long after a busy tenure, and none after a quiet one.
 _BUSY_MS = 100
 _QUIET_COMMANDS = 3
