@@ -227,9 +227,7 @@ def measure(title, size, shell, first):
         add_budgets(store, "team", size.budgets - 1, holds=1, **OLD)
         add_budget(store, "big", holds=size.holds, changes=size.entries - size.holds - 1, **OLD)
         stack.settled(120)
-        print(
-            f"\n{title + ', ms':<26}{'HTTP':>9}{'client':>9}{'CLI':>9}{'client/HTTP':>13}{'CLI*/HTTP':>11}"
-        )
+        print(f"\n{title + ', ms':<26}     HTTP   client      CLI  client/HTTP  CLI*/HTTP")
 
         def row(feature, ways, repeats):
             by_http, by_client, line = ways
