@@ -14,6 +14,7 @@ SEEDS, AT_ONCE = 300, 50
 ONCE_FAILED = {
     149: "an observation is sent again after its operation has had to forget it",
     778: "a delegation's permit can be read before its sub-budget can",
+    7586: "a change that puts off an expiry is still on its way when the budget expires",
 }
 
 

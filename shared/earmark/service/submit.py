@@ -1,6 +1,7 @@
 """Getting one command committed: alone if the budget is quiet, and in a group if it is not."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from earmark.ledger import rules
@@ -14,6 +15,7 @@ from earmark.store.books import BookRead
 from earmark.store.connection import Conflict, StoreError, Transient
 from earmark.store.inbox import Lease, Ticket
 from earmark.store.items import OPERATIONS
+from earmark.vocabulary import Code
 
 # One loss is most often to a settlement, and trying again is quicker than forming a group.
 _TRIES_ALONE = 2
@@ -41,9 +43,11 @@ def submit(service: Service, budget_id: str, command: Command, deadline: Deadlin
     try:
         return deadline.retry(submission.attempt)
     except Refused as refused:
-        # A refund that is refused now can fit later, when more has been consumed.
-        if submission.stray_ticket and isinstance(command, Refund):
-            raise StoreError("A copy of this refund may still be on its way") from refused
+        # A refund that is refused now can fit later, when more has been consumed. A budget that
+        # has expired by this clock had not when the command was first sent.
+        may_pass = isinstance(command, Refund) or refused.refusal.code is Code.BUDGET_CLOSED
+        if submission.in_doubt and may_pass:
+            raise StoreError("A copy of this command may still be on its way") from refused
         raise
 
 
@@ -53,8 +57,8 @@ class _Submission:
     budget_id: str
     command: Command
     deadline: Deadline
-    # Whether a ticket that could not be accounted for may yet be served.
-    stray_ticket: bool = False
+    # Whether a commit or a ticket that could not be accounted for may yet land.
+    in_doubt: bool = False
 
     def attempt(self) -> Book:
         for _ in range(_TRIES_ALONE):
@@ -64,7 +68,7 @@ class _Submission:
                 return book
             if lease.busy(self.service.clock.now_ms()):
                 break
-            with suppress(Conflict):
+            with suppress(Conflict), self._sending():
                 write(self.service.store, book, decided)
                 return decided
         if self.deadline.remaining_ms <= _ANSWER_MARGIN_MS:
@@ -74,6 +78,14 @@ class _Submission:
         if self._apply(book) is not book:
             raise Transient(f"No group commit to '{self.budget_id}' took this command")
         return book
+
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        try:
+            yield
+        except Transient as error:
+            self.in_doubt |= not isinstance(error, Conflict)
+            raise
 
     def _read(self) -> tuple[Book, Lease]:
         read = BookRead(self.budget_id, operation_keys(self.command), sub_budgets(self.command))
@@ -116,17 +128,13 @@ class _Submission:
                     posted_ms = clock.now_ms()
                     self._post(ticket)
         # Once withdrawn, a ticket cannot be committed, so the next read has the last word.
-        stray, self.stray_ticket = self.stray_ticket, True
-        self.deadline.retry(lambda: inbox.withdraw(service.store, ticket))
-        self.stray_ticket = stray
+        with self._sending():
+            self.deadline.retry(lambda: inbox.withdraw(service.store, ticket))
         return None
 
     def _post(self, ticket: Ticket) -> None:
-        try:
+        with self._sending():
             inbox.post(self.service.store, ticket, self.service.clock.now_ms())
-        except Transient:
-            self.stray_ticket = True
-            raise
 
     def _poll(self, book: Book, ticket: Ticket) -> tuple[Book | None, Lease | None]:
         """The book if the ticket has been served, and the lease if it could be read."""
