@@ -1,6 +1,7 @@
 import pytest
 
 from tests.audit.desk import Desk
+from tests.client.scene import budget, network, people  # noqa: F401
 
 
 @pytest.fixture(scope="module")

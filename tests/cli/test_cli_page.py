@@ -1,17 +1,14 @@
 """docs/cli.md says what the command does."""
 
-import os
 import re
-import subprocess
-import sysconfig
 
 import click
 
 from earmark.cli.failures import Exit
 from earmark.cli.main import COMMANDS, main
 from tests.cli.walking import every_command
-from tests.client.pages import Page, quoted
 from tests.client.scene import unique
+from tests.pages import Page, in_a_shell, quoted
 
 PAGE = Page("cli.md")
 
@@ -21,25 +18,11 @@ def without_layout(text):
 
 
 def test_the_examples_run_in_a_shell(stack):
-    budget = unique("research")
-    ran = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", "".join(PAGE.blocks("sh")).replace("research", budget)],
-        env=os.environ
-        | {
-            "EARMARK_URL": stack.url,
-            "EARMARK_KEY": stack.admin_key,
-            "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"],
-        },
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+    printed = in_a_shell("".join(PAGE.blocks("sh")), stack, unique("research"))
 
-    assert ran.returncode == 0, ran.stderr
-    printed = without_layout(ran.stdout.replace(budget, "research")).splitlines()
     (shown,) = PAGE.blocks("text")
-    assert set(without_layout(shown).splitlines()) <= set(printed)
-    assert "occurred 1.80 USD, on invoice 17" in ran.stdout
+    assert set(without_layout(shown).splitlines()) <= set(without_layout(printed).splitlines())
+    assert "occurred 1.80 USD, on invoice 17" in printed
 
 
 def test_the_table_of_commands_agrees_with_help():

@@ -7,8 +7,8 @@ import pytest
 
 import earmark
 from earmark import AmountError, Client, EarmarkError, Retry, parse_amount
-from tests.client.pages import Page, quoted
 from tests.client.scene import unique
+from tests.pages import Page, quoted
 
 PAGE = Page("client.md")
 

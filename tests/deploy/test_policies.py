@@ -9,16 +9,19 @@ import botocore.session
 import pytest
 from botocore.exceptions import ClientError
 
-from earmark.local import aws, policy
+from earmark.local import aws, gateway, policy
 from earmark.local.engine import Engine
 from earmark.local.server import Server
+from earmark.local.template import Template
 
 HEAD, OPERATION, JOURNAL, KEY = "BUDGET#b", "OP#b#k", "JOURNAL#b", "KEY#k"
+COMMITTERS = {"authorize", "admin", "settle", "sweep", "gateway"}
 
 
 @pytest.fixture(scope="module")
-def statements(template):
-    return {function.name: function.statements for function in template.functions()}
+def statements():
+    functions = gateway.switched_on(Template()).functions()
+    return {function.name: function.statements for function in functions}
 
 
 def who_may(statements, action, key):
@@ -29,11 +32,12 @@ def who_may(statements, action, key):
 @pytest.mark.parametrize(
     ("action", "key", "functions"),
     [
-        ("PutItem", HEAD, {"authorize", "admin", "settle", "sweep"}),
-        ("PutItem", JOURNAL, {"authorize", "admin", "settle", "sweep"}),
-        ("PutItem", OPERATION, {"authorize", "observe", "admin", "settle", "sweep"}),
+        ("PutItem", HEAD, COMMITTERS),
+        ("PutItem", JOURNAL, COMMITTERS),
+        ("PutItem", OPERATION, COMMITTERS | {"observe", "poll"}),
         ("PutItem", KEY, {"admin"}),
-        ("BatchGetItem", KEY, {"authorize", "observe", "admin"}),
+        ("BatchGetItem", KEY, {"authorize", "observe", "admin", "gateway"}),
+        ("PutItem", "UPSTREAMS", {"admin"}),
         ("Query", JOURNAL, {"admin"}),
     ],
 )

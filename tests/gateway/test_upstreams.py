@@ -9,7 +9,9 @@ from earmark import Client, EarmarkError, NotFound
 from earmark.cli.main import main
 from earmark.local.aws import LocalAws
 from tests.api.helpers import unique
+from tests.gateway.agent import REPLY
 from tests.gateway.hiring import code
+from tests.pages import Page, in_a_shell
 
 URL = "http://127.0.0.1:1"
 PRICES = {"ceiling": "0.50 USD", "fallback_price": "10 USD"}
@@ -109,3 +111,13 @@ def test_a_trace_tells_a_tasks_story_to_those_who_may_read_it(hire, agent, earma
         with Client(stack.url, caller.secret) as client:
             assert len(list(client.traces(agent.runs[0]))) == traces
     earmark("trace", "absent", exits=7)
+
+
+def test_the_manuals_example_works(stack, agent):
+    script = "".join(Page("gateway.md").blocks("sh"))
+
+    printed = in_a_shell(
+        script, stack, unique("research"), AGENT_URL=agent.url, GATEWAY_URL=stack.gateway_url
+    )
+
+    assert (REPLY in printed, len(agent.runs)) == (True, 1)

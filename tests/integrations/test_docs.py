@@ -2,17 +2,15 @@
 
 import logging
 import os
-import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.integrations.helpers import BOTH
+from tests.pages import DOCS, Page
 
-DOCS = Path(__file__).parents[2] / "docs"
 LOST_REPLY = [
     "The reply is lost, so the agent calls again.",
     "The retry is refused: not_open",
@@ -49,10 +47,9 @@ def test_an_example_tells_its_story(box, environment, capsys, example, lines):
 def test_every_block_of_the_page_runs(box, budget, environment):
     environment.setenv("TOOL_KEY", box.key("observer"))
     environment.setenv("LLM_KEY", box.key(*BOTH))
-    page = (DOCS / "integrations.md").read_text(encoding="utf-8")
     names = {"__name__": "page"}
 
-    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+    for block in Page("integrations.md").blocks("python"):
         exec(block.replace('"research"', repr(budget)), names)
     names["test_a_search_is_counted"](box)
 

@@ -3,10 +3,12 @@
 import os
 import platform
 import re
+from dataclasses import replace
 
 import pytest
 
-from earmark.local import aws
+from earmark.local import aws, gateway
+from earmark.local.template import Template
 from tests.packaging.conftest import CHECKOUT, succeed
 
 LAMBDA_PYTHON = os.environ.get("LAMBDA_PYTHON", "python3.13")
@@ -16,8 +18,11 @@ LAMBDA_BYTES = 250 * 1024 * 1024
 ENDPOINT = "http://127.0.0.1:1"
 
 
-def build(folder, *settings):
-    succeed("make", "build-SharedLayer", f"ARTIFACTS_DIR={folder}", *settings, cwd=CHECKOUT)
+NATIVE = f"LAYER_ARCH={platform.machine()}"
+
+
+def build(folder, *settings, layer="SharedLayer"):
+    succeed("make", f"build-{layer}", f"ARTIFACTS_DIR={folder}", *settings, cwd=CHECKOUT)
     return folder / "python"
 
 
@@ -29,7 +34,11 @@ def deployed(tmp_path_factory):
 @pytest.fixture(scope="module")
 def runnable(tmp_path_factory):
     """The same build for this machine's processor, which can import it."""
-    return build(tmp_path_factory.mktemp("native"), f"LAYER_ARCH={platform.machine()}")
+    return build(tmp_path_factory.mktemp("native"), NATIVE)
+
+
+def size(layer):
+    return sum(path.stat().st_size for path in layer.rglob("*") if path.is_file())
 
 
 def in_the_layer_alone(layer, function, code):
@@ -57,7 +66,7 @@ def test_it_is_compiled_for_lambda_and_fits(deployed):
 
     assert {name.partition(".")[2] for name in native} == {"cpython-313-aarch64-linux-gnu.so"}
     assert (deployed / "earmark/ledger/__pycache__/rules.cpython-313.pyc") in files
-    assert sum(path.stat().st_size for path in files) < LAMBDA_BYTES
+    assert size(deployed) < LAMBDA_BYTES
 
 
 def test_every_handler_starts_from_the_layer_alone(runnable, template):
@@ -65,6 +74,22 @@ def test_every_handler_starts_from_the_layer_alone(runnable, template):
         module, _, name = function.handler.rpartition(".")
         code = f"from {module} import {name}; import earmark; print(earmark.__file__)"
         assert str(runnable) in in_the_layer_alone(runnable, function, code)
+
+
+def test_the_gateway_starts_from_the_two_layers_alone(runnable, tmp_path):
+    added = build(tmp_path, NATIVE, layer="GatewayLayer")
+    functions = {each.name: each for each in gateway.switched_on(Template()).functions()}
+    code = """
+import admin.app, gateway.app, gateway.poll, sentencepiece, tiktoken
+print(type(gateway.app.from_environment()).__name__)
+"""
+    both = replace(
+        functions["gateway"],
+        environment=functions["admin"].environment | functions["gateway"].environment,
+    )
+
+    assert in_the_layer_alone(f"{added}{os.pathsep}{runnable}", both, code) == "Gateway\n"
+    assert size(added) + size(runnable) < LAMBDA_BYTES
 
 
 def test_it_holds_what_handlers_load_on_first_use(runnable, template):

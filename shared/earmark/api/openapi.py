@@ -78,9 +78,14 @@ def _parameters(endpoint: Endpoint) -> list[Json]:
         }
         for name in re.findall(r"{(\w+)}", endpoint.path)
     ]
-    fields = endpoint.query.model_json_schema()["properties"] if endpoint.query else {}
+    query = endpoint.query.model_json_schema() if endpoint.query else {}
     # A query string has no null: an optional parameter is left out.
     return parameters + [
-        {"name": name, "in": "query", "schema": schema.get("anyOf", [schema])[0]}
-        for name, schema in fields.items()
+        {
+            "name": name,
+            "in": "query",
+            "required": name in query.get("required", ()),
+            "schema": schema.get("anyOf", [schema])[0],
+        }
+        for name, schema in query.get("properties", {}).items()
     ]
