@@ -1,6 +1,7 @@
 """Fixtures for all tests. With EARMARK_TEST_ENGINE_URL set, they use that engine, not moto."""
 
 import os
+import shutil
 
 import pytest
 
@@ -26,19 +27,24 @@ os.environ.update(
 )
 
 
-def _lacks_a_browser():
-    # CI has to have one, so there the tests run and fail.
-    return not os.environ.get("CI") and chromium.find() is None
+def _absent_programs():
+    found = {"chromium": chromium.find(), "curl": shutil.which("curl"), "ps": shutil.which("ps")}
+    # CI has to have them all, so there their tests run and fail.
+    return set() if os.environ.get("CI") else {name for name, path in found.items() if not path}
 
 
 def pytest_collection_modifyitems(items):
-    if _lacks_a_browser():
-        items[:] = [item for item in items if not item.get_closest_marker("browser")]
+    absent = _absent_programs()
+    items[:] = [
+        item
+        for item in items
+        if not any(absent.intersection(marker.args) for marker in item.iter_markers("needs"))
+    ]
 
 
 def pytest_terminal_summary(terminalreporter):
-    if _lacks_a_browser():
-        terminalreporter.write_line(f"The console's browser tests did not run. {chromium.MISSING}")
+    for name in sorted(_absent_programs()):
+        terminalreporter.write_line(f"Tests that need {name} were left out: it is not installed.")
 
 
 @pytest.fixture(scope="session")

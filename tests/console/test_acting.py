@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from earmark import Denied
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.needs("chromium")
 
 HAPPENED, DID_NOT = "It happened", "It did not happen, and no longer can"
 

@@ -9,7 +9,7 @@ from iso4217 import Currency
 from earmark import AmountError, format_amount, parse_amount
 from earmark.vocabulary import MAX_AMOUNT, MAX_TOTAL
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.needs("chromium")
 
 UNITS = ["GBP", "JPY", "KWD", "USD/6", "USD/0", "EUR/3", "EUR/18", "JPY/6", "BTC/8", "tokens"]
 CALL = """async ([name, cases]) => {

@@ -11,7 +11,7 @@ from earmark import Denied
 from tests.benchmarks import filling
 from tests.console.tab import PHONE
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.needs("chromium")
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 OVERFLOWING = """() => [...document.querySelectorAll("html, nav, dialog, .card, td:last-child")]

@@ -37,6 +37,7 @@ def test_the_readmes_call_works(stack):
     assert printed == "310000\n"
 
 
+@pytest.mark.needs("curl")
 def test_the_apis_example_works(stack):
     printed = in_a_shell("".join(API.blocks("sh")), stack, unique("research"))
 

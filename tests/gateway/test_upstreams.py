@@ -113,6 +113,7 @@ def test_a_trace_tells_a_tasks_story_to_those_who_may_read_it(hire, agent, earma
     earmark("trace", "absent", exits=7)
 
 
+@pytest.mark.needs("curl")
 def test_the_manuals_example_works(stack, agent):
     script = "".join(Page("gateway.md").blocks("sh"))
 

@@ -63,6 +63,7 @@ def family(pid, parents):
     return {pid}.union(*(family(child, parents) for child in children))
 
 
+@pytest.mark.needs("ps")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_it_serves_and_leaves_no_process_behind(stop):
     with dev() as process:
