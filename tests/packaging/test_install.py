@@ -60,7 +60,8 @@ def test_from_a_wheel_the_demo_and_the_pytest_fixture_work(install, wheel, tmp_p
 
 @pytest.mark.parametrize(("extras", "stories"), [("local", 2), ("local,gateway", 3)])
 def test_from_a_git_url_the_demo_passes(install, tmp_path, extras, stories):
-    programs = install(f"earmark[{extras}] @ git+{CHECKOUT.as_uri()}")
+    # The pip that comes with Python 3.11 takes no URL without a host.
+    programs = install(f"earmark[{extras}] @ git+file://localhost{CHECKOUT}")
 
     printed = succeed(programs / "earmark", "demo", cwd=tmp_path)
 
