@@ -182,9 +182,12 @@ class _Past(Clock):
         return super().now_ms() - self.hours * 3_600_000
 
 
+@contextmanager
 def hours_ago(stack, hours):
-    """Acts on the stack's tables as a function did that long ago."""
-    return Calls(Service(stack.store, _Past(hours)))
+    """Acts on the stack's tables as a function did that long ago. The schedule must be off."""
+    # A settlement by today's functions would move the budget's own time on.
+    with stack.stream_losing_records():
+        yield Calls(Service(stack.store, _Past(hours)))
 
 
 @contextmanager

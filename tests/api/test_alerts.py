@@ -48,12 +48,13 @@ def test_an_alert_that_is_delivered_twice_keeps_its_id(budget, stack):
 
 
 def test_old_holds_alert_once_and_are_not_freed(stack, admin):
-    earlier, budget_id = hours_ago(stack, 48), unique()
+    budget_id = unique()
     with stack.schedule_off():
-        earlier.create(on=budget_id)
-        earlier.delegate("live", 1, on=budget_id)
-        for key in ("first", "second"):
-            earlier.authorize(key, 10, on=budget_id)
+        with hours_ago(stack, 48) as earlier:
+            earlier.create(on=budget_id)
+            earlier.delegate("live", 1, on=budget_id)
+            for key in ("first", "second"):
+                earlier.authorize(key, 10, on=budget_id)
         budget = Budget.staffed(stack, admin, budget_id)
         budget.authorize("young", 10)
 

@@ -78,10 +78,11 @@ def test_a_tokyo_day_resets_at_15_utc_in_reads_and_denials(new_budget):
 def test_yesterdays_lost_replies_stay_listed_and_do_not_shrink_today(stack, admin):
     # A zone in which it is not about to be midnight.
     zone = "UTC" if 3 <= datetime.now(UTC).hour < 21 else "Etc/GMT+12"
-    yesterday, budget_id = hours_ago(stack, 24), unique()
-    yesterday.create(100, on=budget_id, period={"every": "day", "timeZone": zone})
-    yesterday.spend("spent", 40, on=budget_id)
-    yesterday.authorize("lost", 60, on=budget_id)
+    budget_id = unique()
+    with stack.schedule_off(), hours_ago(stack, 24) as yesterday:
+        yesterday.create(100, on=budget_id, period={"every": "day", "timeZone": zone})
+        yesterday.spend("spent", 40, on=budget_id)
+        yesterday.authorize("lost", 60, on=budget_id)
     budget = Budget.staffed(stack, admin, budget_id)
 
     assert (budget.totals(), budget.holds()) == ((0, 0), ["lost"])

@@ -101,13 +101,14 @@ def test_an_agent_cannot_lift_a_freeze_by_closing(budget):
 
 
 def test_an_expired_sub_budget_permits_nothing_and_gives_the_rest_back(stack, admin):
-    earlier, budget_id = hours_ago(stack, 2), unique()
+    budget_id = unique()
     with stack.schedule_off():
-        earlier.create(on=budget_id)
-        for name in ("asked", "silent"):
-            expires_at = datetime.now(UTC) - timedelta(hours=1)
-            earlier.delegate(name, 400, on=budget_id, expires_at=expires_at)
-        earlier.spend("a", 50, on=f"{budget_id}.silent")
+        with hours_ago(stack, 2) as earlier:
+            earlier.create(on=budget_id)
+            for name in ("asked", "silent"):
+                expires_at = datetime.now(UTC) - timedelta(hours=1)
+                earlier.delegate(name, 400, on=budget_id, expires_at=expires_at)
+            earlier.spend("a", 50, on=f"{budget_id}.silent")
         budget = Budget.staffed(stack, admin, budget_id)
         asked = Budget(stack, f"{budget_id}.asked", admin, budget.agent, budget.observer)
 

@@ -87,7 +87,7 @@ def test_an_export_can_come_through_a_pipe(desk):
         (b"budget,amount\nteam,12\n", "neither a journal"),
         (b'{"level":"info"}\n{"level":"warn"}\n', "neither a journal"),
         (b'{"name": "package"}', "neither a journal"),
-        (b'{"a":' * 5000, "nested more than 128"),
+        (b'{"a":' * 5000 + b"1" + b"}" * 5000, "nested more than 128"),
         (gzip.compress(EXPORT, mtime=0), "not UTF-8"),
         (EXPORT.decode().encode("utf-16"), "UTF-16"),
         (EXPORT * 2, f"Line {len(LINES) + 1} of {{}} follows the checkpoint"),
