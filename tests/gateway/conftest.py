@@ -62,10 +62,11 @@ def puppet(upstreams):
 def own_gateway(stack, tmp_path):
     """Serves another gateway from this process, on the same tables, and returns its URL."""
 
-    def serve(vocabularies=None, timeout_seconds=PATIENCE_SECONDS, on_aws=False):
+    def serve(vocabularies=None, timeout_seconds=PATIENCE_SECONDS, on_aws=False, service=None):
         listener, url = listening()
         vocabularies = vocabularies or Vocabularies(tmp_path)
-        app = Gateway(Service(stack.store), vocabularies, timeout_seconds, None if on_aws else url)
+        service = service or Service(stack.store)
+        app = Gateway(service, vocabularies, timeout_seconds, None if on_aws else url)
         servers.enter_context(served(app, listener))
         return url
 

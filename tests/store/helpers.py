@@ -1,6 +1,7 @@
 """The service on real tables, with a clock that tests move and a network that they break."""
 
 import json
+from base64 import b64decode
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -90,6 +91,13 @@ class Calls:
     def kinds(self, on="b"):
         entries, _ = journal.page(self.service, on, requests.JournalQuery(limit=1000))
         return [json.loads(entry)["kind"] for _, entry in entries]
+
+
+def put_items(store, path):
+    """From a file with one item on each line, in DynamoDB's JSON."""
+    for line in path.read_text().splitlines():
+        item = json.loads(line, object_hook=lambda v: {"B": b64decode(v["B"])} if "B" in v else v)
+        store.put(store.ledger_table, item)
 
 
 def authorization(key, amount):

@@ -1,7 +1,5 @@
 """Stored items outlive the release that wrote them. `format_1.jsonl` is never written again."""
 
-import json
-from base64 import b64decode
 from pathlib import Path
 
 import pytest
@@ -10,16 +8,14 @@ from earmark.service import budgets, keys, operations, sweeping
 from earmark.store import layout
 from earmark.store.connection import Unreadable
 from earmark.wire.requests import OperationsQuery
-from tests.store.helpers import HOUR
+from tests.store.helpers import HOUR, put_items
 
 SECRET_IN_FIXTURE = "format-1-agent"
 
 
 @pytest.fixture
 def format_1(store):
-    for line in Path(__file__).with_name("format_1.jsonl").read_text().splitlines():
-        item = json.loads(line, object_hook=lambda v: {"B": b64decode(v["B"])} if "B" in v else v)
-        store.put(store.ledger_table, item)
+    put_items(store, Path(__file__).with_name("format_1.jsonl"))
 
 
 @pytest.mark.usefixtures("format_1")
