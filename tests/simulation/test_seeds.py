@@ -10,7 +10,8 @@ from tests.simulation.faults import CHANCES
 from tests.simulation.workload import simulate
 
 SEEDS, AT_ONCE = 300, 50
-# Every seed that has ever failed, with what it holds.
+# Every seed that has ever failed, with its cause. Tuning the service can change what a seed plays,
+# so a fault in the service also has a test in tests/store.
 ONCE_FAILED = {
     149: "an observation is sent again after its operation has had to forget it",
     778: "a delegation's permit can be read before its sub-budget can",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from earmark.instant import to_datetime
 from earmark.service import keys
 from earmark.service.runtime import REQUEST_DEADLINE_MS, Refused
 from earmark.store.connection import StoreError
@@ -228,3 +229,25 @@ def test_an_unfreeze_left_in_doubt_at_its_deadline_is_not_made_again(calls, othe
 def test_a_budget_that_does_not_exist_is_told_from_a_store_that_is_down(calls):
     with pytest.raises(Refused, match="no budget 'b'"):
         calls.authorize("a", 1)
+
+
+def test_a_delegation_waits_for_a_sub_budget_that_shows_later_than_its_permit(calls, network):
+    def without_the_child(answer):
+        for found in answer["Responses"].values():
+            found[:] = [item for item in found if item["pk"]["S"] != "BUDGET#b.c"]
+
+    calls.create()
+    network.after(COMMIT, no_reply)
+    network.after(READ, without_the_child, times=4)
+
+    assert calls.delegate("c", 100).budget.id == "b.c"
+    assert (network.injected, calls.totals()) == (5, (0, 100))
+
+
+def test_a_change_that_may_still_land_is_not_refused_because_time_ran_out(calls, network, clock):
+    calls.create()
+    calls.delegate("c", 100, expires_at=to_datetime(clock.ms + 1000))
+    network.before(COMMIT, lambda request: clock.sleep_ms(2000) or no_reply(request))
+
+    with pytest.raises(StoreError, match="on its way"):
+        calls.change("b.c", expires_at=None)
