@@ -3,7 +3,7 @@
 import pytest
 
 from earmark import Client
-from tests.packaging.conftest import CHECKOUT, run, succeed
+from tests.packaging.conftest import run, succeed
 from tests.pages import DOCS
 
 LLM = "from earmark.integrations.llm import BudgetTransport as T; T(earmark.Client(), 'b')"
@@ -58,10 +58,22 @@ def test_from_a_wheel_the_demo_and_the_pytest_fixture_work(install, wheel, tmp_p
     assert "1 passed" in succeed(programs / "pytest", "test_mine.py", cwd=tmp_path)
 
 
+@pytest.fixture(scope="module")
+def repository(wheel):
+    """The working tree as a git repository, so that what is not committed yet is tested too."""
+    (source,) = wheel.parent.glob("*.tar.gz")
+    succeed("tar", "xzf", source, cwd=wheel.parent)
+    tree = wheel.parent / source.name.removesuffix(".tar.gz")
+    author = ("-c", "user.name=Earmark", "-c", "user.email=earmark@example.invalid")
+    for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "All"]):
+        succeed("git", *command, cwd=tree)
+    return tree
+
+
 @pytest.mark.parametrize(("extras", "stories"), [("local", 2), ("local,gateway", 3)])
-def test_from_a_git_url_the_demo_passes(install, tmp_path, extras, stories):
+def test_from_a_git_url_the_demo_passes(install, repository, tmp_path, extras, stories):
     # The pip that comes with Python 3.11 takes no URL without a host.
-    programs = install(f"earmark[{extras}] @ git+file://localhost{CHECKOUT}")
+    programs = install(f"earmark[{extras}] @ git+file://localhost{repository}")
 
     printed = succeed(programs / "earmark", "demo", cwd=tmp_path)
 
