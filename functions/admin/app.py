@@ -12,6 +12,7 @@ from earmark.api.app import Reply, no_route
 from earmark.ledger.commands import Refusal
 from earmark.vocabulary import Code
 from earmark.wire import answers, endpoints
+from earmark.wire.catalog import ENDPOINTS
 
 handler = api.handler
 
@@ -24,14 +25,14 @@ def health() -> Reply:
 @api.serve(endpoints.OPENAPI)
 @cache
 def describe() -> Reply:
-    return Reply(200, json.dumps(openapi.document(endpoints.ENDPOINTS)))
+    return Reply(200, json.dumps(openapi.document(ENDPOINTS)))
 
 
 @api.otherwise
 def unknown_call(method: str, path: str) -> Reply:
     methods = ", ".join(
         endpoint.method
-        for endpoint in endpoints.ENDPOINTS
+        for endpoint in ENDPOINTS
         if re.fullmatch(re.sub(r"{\w+}", "[^/]+", endpoint.path), path)
     )
     if not methods or method in methods:

@@ -11,7 +11,7 @@ from earmark.service import tasks, upstreams
 from earmark.store.keys import Key
 from earmark.store.tasks import Task
 from earmark.store.upstreams import Upstream
-from earmark.wire import endpoints
+from earmark.wire import upstream_endpoints as endpoints
 from earmark.wire import upstreams as wire
 from earmark.wire.requests import PageQuery
 

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from earmark.wire.endpoints import ENDPOINTS
+from earmark.wire.catalog import ENDPOINTS
 from tests.api.helpers import Budget, Caller, asking, expect, problem, unique
 
 B = "/v1/budgets/{budget_id}"

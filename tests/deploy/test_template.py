@@ -3,7 +3,7 @@
 from earmark.local.template import DEFAULT_ROUTE
 from earmark.service.runtime import REQUEST_DEADLINE_MS
 from earmark.store import layout
-from earmark.wire.endpoints import ENDPOINTS
+from earmark.wire.catalog import ENDPOINTS
 
 HTTP_API_TIMEOUT_SECONDS = 30
 

@@ -10,7 +10,7 @@ from earmark.api import problems
 from earmark.audit.findings import Fault
 from earmark.ledger.commands import Refusal
 from earmark.vocabulary import Code, Role
-from earmark.wire.endpoints import ENDPOINTS
+from earmark.wire.catalog import ENDPOINTS
 from tests.client.scene import CALL, unique
 from tests.pages import DOCS, Page, in_a_shell, quoted
 

@@ -5,7 +5,7 @@ from earmark.client.base import Base, given
 from earmark.client.connection import checked
 from earmark.client.errors import AmountError
 from earmark.client.plans import Pages, Plan, listing, method
-from earmark.wire import endpoints
+from earmark.wire import upstream_endpoints as endpoints
 from earmark.wire.upstreams import Trace, Upstream
 
 

@@ -1,4 +1,4 @@
-"""Every call of the API: who may make it, what it takes and what it answers.
+"""Each call of the API: who may make it, what it takes and what it answers.
 
 The handlers, the client and the OpenAPI document all read this table.
 """
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from earmark.vocabulary import Role
-from earmark.wire import answers, requests, upstreams
+from earmark.wire import answers, requests
 from earmark.wire.answers import Answer, Page, Problem
 
 ADMIN, AGENT, OBSERVER, AUDITOR = Role.ADMIN, Role.AGENT, Role.OBSERVER, Role.AUDITOR
@@ -16,7 +16,6 @@ NO_KEY = ()
 
 _BUDGET = "/v1/budgets/{budget_id}"
 _OPERATION = _BUDGET + "/operations/{operation_key}"
-_UPSTREAM = "/v1/upstreams/{name}"
 
 
 class BudgetPage(Page[answers.Budget]):
@@ -32,14 +31,6 @@ class OperationPage(Page[answers.Operation]):
 
 
 class JournalPage(Page[answers.JournalEntry]):
-    pass
-
-
-class UpstreamPage(Page[upstreams.Upstream]):
-    pass
-
-
-class TracePage(Page[upstreams.Trace]):
     pass
 
 
@@ -182,34 +173,3 @@ GET_PUBLIC_KEY = Endpoint(
     ANY_ROLE,
     {200: answers.PublicKey},
 )
-
-PUT_UPSTREAM = Endpoint(
-    "PUT",
-    _UPSTREAM,
-    "Put an A2A agent behind the gateway",
-    (ADMIN,),
-    {201: upstreams.Upstream, 200: upstreams.Upstream},
-    body=upstreams.UpstreamSettings,
-)
-GET_UPSTREAM = Endpoint(
-    "GET", _UPSTREAM, "Read an upstream", (ADMIN, AUDITOR), {200: upstreams.Upstream}
-)
-LIST_UPSTREAMS = Endpoint(
-    "GET",
-    "/v1/upstreams",
-    "List upstreams",
-    (ADMIN, AUDITOR),
-    {200: UpstreamPage},
-    query=requests.PageQuery,
-)
-DELETE_UPSTREAM = Endpoint("DELETE", _UPSTREAM, "Remove an upstream", (ADMIN,), {204: None})
-LIST_TRACES = Endpoint(
-    "GET",
-    "/v1/traces",
-    "Tell the story of an A2A task",
-    ANY_ROLE,
-    {200: TracePage},
-    query=upstreams.TraceQuery,
-)
-
-ENDPOINTS = tuple(value for value in list(globals().values()) if isinstance(value, Endpoint))
