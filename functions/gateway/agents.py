@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -71,10 +71,10 @@ def relayed(answer: httpx2.Response) -> Headers:
     return [(name, value) for name, value in lowered if not _NOT_RELAYED.fullmatch(name)]
 
 
-async def read_body(answer: httpx2.Response, largest_bytes: int) -> bytes | None:
+async def read_body(chunks: AsyncIterable[bytes], largest_bytes: int) -> bytes | None:
     """None if it is larger."""
     body = bytearray()
-    async for chunk in answer.aiter_bytes():
+    async for chunk in chunks:
         body += chunk
         if len(body) > largest_bytes:
             return None
@@ -176,12 +176,13 @@ class Agents:
         try:
             async with asyncio.timeout(_CARD_TIMEOUT_SECONDS):
                 async with aclosing(await self.send(_request("GET", url, headers, b""))) as answer:
-                    card = load_answer(await read_body(answer, _LARGEST_CARD_BYTES) or b"")
+                    body = await read_body(answer.aiter_bytes(), _LARGEST_CARD_BYTES)
         except (httpx2.RequestError, TimeoutError) as error:
             raise NotSent("upstream_unreachable", "The agent's card did not arrive.") from error
         if answer.status_code in _OUT_OF_SERVICE:
             cause = f"The agent answered HTTP {answer.status_code} when asked for its card."
             raise NotSent("upstream_unreachable", cause)
+        card = load_answer(body or b"")
         return answer.status_code, card if answer.is_success and isinstance(card, dict) else None
 
 

@@ -15,9 +15,8 @@ from earmark.a2a.watch import Watch
 from earmark.api.streams import last_start_ms
 from earmark.api.telemetry import Event, count, instrumented, logger
 from earmark.pricing.vocabularies import Vocabularies, default_directory
-from earmark.service import tasks
+from earmark.service import tasks, upstreams
 from earmark.service.runtime import Refused, Service
-from earmark.service.upstreams import Registry
 from earmark.store.connection import Store, StoreError
 from earmark.store.listings import Hold
 from earmark.store.tasks import Task
@@ -31,7 +30,7 @@ _OLD_MS, _OLD_EVERY_MINUTES = 3_600_000, 10
 
 service = Service(Store.from_environment())
 vocabularies = Vocabularies(default_directory())
-registry = Registry(service)
+registry = upstreams.registry(service)
 
 
 @instrumented
@@ -73,7 +72,7 @@ async def _poll(agents: Agents, hold: Hold) -> bool:
     async with asyncio.timeout(_ANSWER_SECONDS):
         request = await agents.locate(upstream, call, outgoing)
         async with aclosing(await agents.send(request)) as answer:
-            body = await read_body(answer, LARGEST_READ_BYTES)
+            body = await read_body(answer.aiter_bytes(), LARGEST_READ_BYTES)
     result = read_result(payload(load_answer(body or b""), call.dialect))
     if not (answer.is_success and result and result.shape is Shape.TASK):
         logger.warning("poll brought no task", operation_key=hold.operation_key)

@@ -84,7 +84,8 @@ class Relay:
             cause = "The agent answered with a redirect, which is never followed."
             raise await self._in_doubt(faults.BAD_UPSTREAM, "upstream_redirect", cause)
         if self._edit and answer.is_success:
-            edited = await self._edit(await read_body(answer, LARGEST_READ_BYTES) or b"")
+            unedited = await read_body(answer.aiter_bytes(), LARGEST_READ_BYTES)
+            edited = await self._edit(unedited or b"")
             headers = [(name, value) for name, value in headers if name != b"etag"]
             return lambda: caller.answer(status, headers, edited)
         if answer.headers.get("content-type", "").lower().startswith("text/event-stream"):

@@ -19,9 +19,9 @@ from earmark.api import callers
 from earmark.api.telemetry import logger
 from earmark.pricing.meter import Meter
 from earmark.pricing.vocabularies import Vocabularies
+from earmark.service import upstreams
 from earmark.service.keys import Authenticator
 from earmark.service.runtime import Refused, Service
-from earmark.service.upstreams import Registry
 from earmark.store import tasks
 from earmark.store.connection import StoreError
 from earmark.store.keys import Key
@@ -29,7 +29,7 @@ from earmark.store.tasks import Owner
 from earmark.store.upstreams import Upstream
 from earmark.vocabulary import EVERY_BUDGET, Code, Role
 from gateway import edits
-from gateway.agents import Agents, NotSent, Outgoing, forwarded
+from gateway.agents import Agents, NotSent, Outgoing, forwarded, read_body
 from gateway.caller import JSON, Caller
 from gateway.relay import Edit, Relay
 
@@ -58,7 +58,7 @@ class Gateway:
         self._service, self._vocabularies = service, vocabularies
         self._timeout_seconds, self._url = timeout_seconds, url
         self._authenticator = Authenticator(service)
-        self._registry = Registry(service)
+        self._registry = upstreams.registry(service)
         self._agents = Agents(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -185,13 +185,11 @@ class Gateway:
 
 
 async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > LARGEST_REQUEST_BYTES:
-            cause = f"A request can be {LARGEST_REQUEST_BYTES} bytes. Send a large file by its URL."
-            raise refused(faults.TOO_LARGE, Code.TOO_LARGE, cause)
-    return bytes(body)
+    body = await read_body(request.stream(), LARGEST_REQUEST_BYTES)
+    if body is None:
+        cause = f"A request can be {LARGEST_REQUEST_BYTES} bytes. Send a large file by its URL."
+        raise refused(faults.TOO_LARGE, Code.TOO_LARGE, cause)
+    return body
 
 
 def _require_relayable(request: Request, holds_the_key: bool) -> None:

@@ -21,6 +21,7 @@ from earmark.service.budgets import load_book
 from earmark.service.runtime import Refused, Service, accepted
 from earmark.service.submit import submit
 from earmark.store import tasks
+from earmark.store.commit import operation_put, put_all
 from earmark.store.connection import StoreError
 from earmark.store.keys import Key
 from earmark.store.tasks import Owner, Task, Turn
@@ -160,14 +161,14 @@ class Admission:
                 accepted(observations.claim(book, book.operation(key), self._claim_key))
                 new_context = self._require_room(task)
             operation = accepted(observations.claim(book, book.operation(key), self._claim_key))
-            puts = [tasks.operation_put(budget_id, operation)]
+            puts = [operation_put(budget_id, operation)]
             if task:
                 task = with_turn(task, turn)
                 puts += [tasks.task_put(task), tasks.link_put(task, key)]
                 task = replace(task, version=task.version + 1)
             if new_context and self._message.context_id:
                 puts.append(tasks.context_put(self._owner, self._message.context_id, True))
-            tasks.write(service.store, puts)
+            put_all(service.store, puts)
             return self._admitted(replace(operation, version=operation.version + 1), turn, task)
 
         try:

@@ -20,6 +20,7 @@ from earmark.service import operations
 from earmark.service import tasks as stored
 from earmark.service.runtime import Service
 from earmark.store import tasks
+from earmark.store.commit import operation_put, put_all
 from earmark.store.tasks import Owner, Seen, Task, Turn
 from earmark.vocabulary import Effect
 
@@ -72,7 +73,7 @@ class Watch:
         self._total_figure: int | None = None
         # A subscription can begin in the middle, and then knows only part of the cost.
         self._from_the_start = self.admitted is not None
-        self._blind = self._unsaved = False
+        self._blind = self.unsaved = False
         self.ended = False
 
     def _begin(self, task: Task | None, turn: Turn) -> None:
@@ -81,10 +82,6 @@ class Watch:
         self._moved = turn.cost is not None or any(state in ACTIVE for state, _ in turn.states)
         finished = task is not None and task.state in TERMINAL
         self._tally = Tally(Meter(self._tokenizer), task.seen if task else Seen(), finished)
-
-    @property
-    def unsaved(self) -> bool:
-        return self._unsaved
 
     def may_resume(self, result: Result) -> bool:
         """Whether an agent that goes by contextId may have picked an earlier task up again."""
@@ -112,7 +109,7 @@ class Watch:
         if (total := self._figure(result.cost)) != self._turn.earlier_total:
             self._total_figure = _highest(self._total_figure, total)
         stops = self._follow(result)
-        self._unsaved = True
+        self.unsaved = True
         # A report can still follow a task's last status, and nothing can be sent to it any more.
         return first or (stops and self._state not in TERMINAL)
 
@@ -147,7 +144,7 @@ class Watch:
         return pause[:2] == earlier[:2] and pause[2] in (None, earlier[2])
 
     def save(self) -> None:
-        self._unsaved = False
+        self.unsaved = False
         known = [(self._task, self._operation)]
         self._task = self._operation = None
 
@@ -180,7 +177,7 @@ class Watch:
             operation = stored.observed(
                 self._service, operation, None, Effect.OCCURRED, evidence, turn.cost
             )
-            puts.append(tasks.operation_put(budget_id, operation))
+            puts.append(operation_put(budget_id, operation))
             operation = None
         if self.task_id and task != read:
             puts.append(tasks.task_put(task))
@@ -190,7 +187,8 @@ class Watch:
         message = self._call.message
         if read is None and self._context_id and message and not message.context_id:
             puts.append(tasks.context_put(self._owner, self._context_id, False))
-        tasks.write(self._service.store, puts)
+        # Together, so that a task's totals and its operation's observations always agree.
+        put_all(self._service.store, puts)
         self._task, self._operation = task, operation
 
     def _holding_the_turn(self, read: Task | None) -> Task:
@@ -222,7 +220,9 @@ class Watch:
             total_figure=_highest(turn.total_figure, self._total_figure),
         )
         cost, tier = priced(turn, meter.has_tokenizer)
-        return turn if cost <= (-1 if turn.cost is None else turn.cost) else _at(turn, cost, tier)
+        if turn.cost is not None and cost <= turn.cost:
+            return turn
+        return replace(turn, cost=cost, tier=tier)
 
     def _moved_on(self, task: Task, before: Turn, turn: Turn) -> Task:
         stale = task.state in TERMINAL or (before.cost is not None and self._state in ACTIVE)
@@ -256,12 +256,8 @@ class Watch:
             task = self._read_task()
             if task and (turn := task.turns[-1]).operation_key == key and turn.cost is None:
                 freed = replace(task, turns=(*task.turns[:-1], replace(turn, quiet_at_ms=0)))
-                tasks.write(service.store, [tasks.task_put(freed)])
+                put_all(service.store, [tasks.task_put(freed)])
 
         stored.report(service, self._owner.budget_id, key, self.admitted.claim_key, effect, cause)
         if answered or effect is Effect.NONE:
             service.retry(free_the_task)
-
-
-def _at(turn: Turn, cost: int, tier: Tier) -> Turn:
-    return replace(turn, cost=cost, tier=tier)

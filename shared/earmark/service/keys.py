@@ -6,14 +6,11 @@ from hmac import compare_digest
 
 from earmark.digest import digest_bytes
 from earmark.ledger.commands import Refusal
+from earmark.service.recent import Recent
 from earmark.service.runtime import Refused, Service
 from earmark.store import layout, listings
 from earmark.store.keys import Key, add_key, read_keys, revoke_key
 from earmark.vocabulary import Code, Role
-
-# Under the 5 seconds within which a revocation must take effect.
-_CACHE_MS = 4000
-_CACHED_KEYS = 10_000
 
 
 def _identify(secret: str) -> tuple[str, str]:
@@ -70,22 +67,12 @@ def _working(service: Service, key_ids: Sequence[str]) -> list[Key]:
 
 
 class Authenticator:
-    """Remembers recent callers, so that most requests need no read for their key."""
-
     def __init__(self, service: Service) -> None:
-        self._service = service
-        self._recent: dict[str, tuple[Key, int]] = {}
+        self._recent = Recent(
+            service.clock, lambda key_id: next(iter(_working(service, [key_id])), None)
+        )
 
     def key_for(self, secret: str) -> Key | None:
         key_id, secret_digest = _identify(secret)
-        now_ms = self._service.clock.now_ms()
-        key, read_at_ms = self._recent.get(key_id, (None, 0))
-        if key is None or not 0 <= now_ms - read_at_ms < _CACHE_MS:
-            key = next(iter(_working(self._service, [key_id])), None)
-            if key is None:
-                self._recent.pop(key_id, None)
-                return None
-            if len(self._recent) >= _CACHED_KEYS:
-                self._recent.clear()
-            self._recent[key_id] = key, now_ms
-        return key if compare_digest(key.secret_digest, secret_digest) else None
+        key = self._recent.get(key_id)
+        return key if key and compare_digest(key.secret_digest, secret_digest) else None

@@ -10,6 +10,7 @@ from earmark.service import operations
 from earmark.service.runtime import Service, accepted
 from earmark.store import listings, tasks
 from earmark.store.books import read_operations
+from earmark.store.commit import write_operation
 from earmark.store.tasks import Owner, Task
 from earmark.vocabulary import Effect
 
@@ -49,7 +50,7 @@ def report(
     def attempt() -> None:
         read = operations.get(service, budget_id, key)
         if (new := observed(service, read, claim_key, effect, {"cause": cause})) != read:
-            tasks.write(service.store, [tasks.operation_put(budget_id, new)])
+            write_operation(service.store, budget_id, new)
 
     service.retry(attempt)
 

@@ -2,12 +2,13 @@
 
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from earmark.ledger.commands import Refusal
 from earmark.pricing.prices import Unpriced, find_price
 from earmark.pricing.tariff import Tariff
+from earmark.service.recent import Recent
 from earmark.service.runtime import Refused, Service
 from earmark.store import listings
 from earmark.store.connection import StoreError, aws_client, translated_errors
@@ -20,9 +21,6 @@ from earmark.store.upstreams import (
 )
 from earmark.vocabulary import Code
 from earmark.wire.upstreams import UpstreamSettings
-
-# As with keys, a change takes effect within 5 seconds.
-_CACHE_MS = 4000
 
 
 @cache
@@ -86,13 +84,17 @@ def _delete_secret(upstream: Upstream | None) -> None:
 def get(service: Service, name: str) -> Upstream:
     upstream = service.retry(lambda: read_upstreams(service.store, [name])).get(name)
     if upstream is None:
-        detail = f"There is no upstream '{name}'. Nothing was changed. An admin can register it."
-        raise Refused(Refusal(Code.NOT_FOUND, detail))
+        raise _unknown(name)
     return upstream
 
 
+def _unknown(name: str) -> Refused:
+    detail = f"There is no upstream '{name}'. Nothing was changed. An admin can register it."
+    return Refused(Refusal(Code.NOT_FOUND, detail))
+
+
 def remove(service: Service, name: str) -> None:
-    removed = get(service, name)
+    removed: Upstream | None = None
 
     def attempt() -> None:
         nonlocal removed
@@ -101,6 +103,8 @@ def remove(service: Service, name: str) -> None:
             remove_upstream(service.store, current)
 
     service.retry(attempt)
+    if removed is None:
+        raise _unknown(name)
     _delete_secret(removed)
 
 
@@ -124,17 +128,5 @@ def credential_header(service: Service, upstream: Upstream) -> tuple[str, str] |
     return "authorization", f"Bearer {service.retry(attempt)}"
 
 
-class Registry:
-    """Remembers recent upstreams, so that most calls need no read for theirs."""
-
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._recent: dict[str, tuple[Upstream, int]] = {}
-
-    def get(self, name: str) -> Upstream:
-        now_ms = self._service.clock.now_ms()
-        upstream, read_at_ms = self._recent.get(name, (None, 0))
-        if upstream is None or not 0 <= now_ms - read_at_ms < _CACHE_MS:
-            upstream = get(self._service, name)
-            self._recent[name] = upstream, now_ms
-        return upstream
+def registry(service: Service) -> Recent[Upstream]:
+    return Recent(service.clock, partial(get, service))

@@ -14,6 +14,9 @@ MAX_ACTIONS = 100
 _MAX_ITEM_BYTES = 390_000
 _MAX_TRANSACTION_BYTES = 3_800_000
 
+# An item, and when it may be written.
+Put = tuple[Item, dict[str, Any]]
+
 ABSENT: dict[str, Any] = {"ConditionExpression": "attribute_not_exists(pk)"}
 
 
@@ -42,11 +45,11 @@ def commit(
     """
     puts = _puts(book) if book.entries else []
     if parent_hold:
-        puts.append(_operation_put(*parent_hold))
+        puts.append(operation_put(*parent_hold))
     sizes = [items.size_bytes(item) for item, _ in puts]
     if max(sizes, default=0) > _MAX_ITEM_BYTES or sum(sizes) > _MAX_TRANSACTION_BYTES:
         raise TooLarge(f"A commit of {sum(sizes)} bytes to '{book.budget.id}' does not fit")
-    actions = [{"Put": {"TableName": store.ledger_table, "Item": i, **when}} for i, when in puts]
+    actions = _actions(store, puts)
     exists = {"TableName": store.inbox_table, "ConditionExpression": "attribute_exists(pk)"}
     actions += [{"Delete": {"Key": address.key, **exists}} for address in served]
     try:
@@ -58,24 +61,36 @@ def commit(
 
 def write_operation(store: Store, budget_id: str, operation: Operation) -> None:
     """Store an accepted observation or claim. These move no money and take no revision."""
-    item, condition = _operation_put(budget_id, operation)
-    store.put(store.ledger_table, item, **condition)
+    put_all(store, [operation_put(budget_id, operation)])
 
 
-def _puts(book: Book) -> list[tuple[Item, dict[str, Any]]]:
+def put_all(store: Store, puts: Sequence[Put]) -> None:
+    """All or nothing. One item needs no transaction."""
+    if len(puts) > 1:
+        store.transact(_actions(store, puts))
+    elif puts:
+        ((item, condition),) = puts
+        store.put(store.ledger_table, item, **condition)
+
+
+def _actions(store: Store, puts: Sequence[Put]) -> list[dict[str, Any]]:
+    return [{"Put": {"TableName": store.ledger_table, "Item": i, **when}} for i, when in puts]
+
+
+def _puts(book: Book) -> list[Put]:
     budget = book.budget
     read_revision = budget.revision - len(book.entries)
     puts = [
         (items.head_item(budget), head_condition(read_revision)),
         (items.journal_item(book), {}),
-        *(_operation_put(budget.id, book.operation(key)) for key in book.changed),
+        *(operation_put(budget.id, book.operation(key)) for key in book.changed),
     ]
     if read_revision == 0:
         puts.append((items.new_item(Address(layout.BUDGET_DIRECTORY, budget.id)), {}))
     return puts + [put for child in book.opened for put in _puts(child)]
 
 
-def _operation_put(budget_id: str, operation: Operation) -> tuple[Item, dict[str, Any]]:
+def operation_put(budget_id: str, operation: Operation) -> Put:
     return items.operation_item(budget_id, operation), operation_condition(operation.version)
 
 

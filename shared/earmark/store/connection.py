@@ -142,9 +142,9 @@ class Store:
         with translated_errors():
             self.client.put_item(TableName=table, Item=item, **condition)
 
-    def delete(self, table: str, address: Address) -> None:
+    def delete(self, table: str, address: Address, **condition: Any) -> None:
         with translated_errors():
-            self.client.delete_item(TableName=table, Key=address.key)
+            self.client.delete_item(TableName=table, Key=address.key, **condition)
 
     def transact(self, actions: Sequence[Any]) -> None:
         with translated_errors():

@@ -7,15 +7,11 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from earmark.digest import digest_bytes
-from earmark.ledger.state import Operation
 from earmark.pricing.tariff import Tariff, Tier
-from earmark.store.commit import ABSENT, operation_condition
+from earmark.store.commit import ABSENT, Put, operation_condition
 from earmark.store.connection import Store
-from earmark.store.items import Codec, new_item, number, operation_item
-from earmark.store.layout import Address, Item
-
-# An item, and when it may be written.
-Put = tuple[Item, Item]
+from earmark.store.items import Codec, new_item, number
+from earmark.store.layout import Address
 
 
 def short_digest(text: str) -> str:
@@ -147,10 +143,6 @@ def context_owner(store: Store, upstream: str, context_id: str) -> str | None:
     return item["caller"]["S"] if item else None
 
 
-def operation_put(budget_id: str, operation: Operation) -> Put:
-    return operation_item(budget_id, operation), operation_condition(operation.version)
-
-
 def task_put(task: Task) -> Put:
     stored = replace(task, version=task.version + 1)
     item = _TASKS.item(_task(task.owner, task.id), stored, version=number(stored.version))
@@ -165,12 +157,3 @@ def link_put(task: Task, operation_key: str) -> Put:
 def context_put(owner: Owner, context_id: str, if_absent: bool) -> Put:
     item = new_item(_context(owner.upstream, context_id), caller={"S": owner.label})
     return item, ABSENT if if_absent else {}
-
-
-def write(store: Store, puts: Sequence[Put]) -> None:
-    """All or nothing, so that a task's totals and its operation's observations always agree."""
-    table = store.ledger_table
-    if len(puts) > 1:
-        store.transact([{"Put": {"TableName": table, "Item": item, **when}} for item, when in puts])
-    elif puts:
-        store.put(table, puts[0][0], **puts[0][1])

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from earmark.pricing.tariff import Tariff
 from earmark.store.commit import ABSENT
-from earmark.store.connection import Store, translated_errors
+from earmark.store.connection import Store
 from earmark.store.items import Codec
 from earmark.store.layout import Address, Item
 
@@ -40,10 +40,7 @@ def replace_upstream(store: Store, old: Upstream | None, new: Upstream) -> None:
 
 
 def remove_upstream(store: Store, old: Upstream) -> None:
-    with translated_errors():
-        store.client.delete_item(
-            TableName=store.ledger_table, Key=Address(DIRECTORY, old.name).key, **_unchanged(old)
-        )
+    store.delete(store.ledger_table, Address(DIRECTORY, old.name), **_unchanged(old))
 
 
 def _unchanged(old: Upstream) -> Item:
