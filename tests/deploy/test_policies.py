@@ -9,7 +9,7 @@ import botocore.session
 import pytest
 from botocore.exceptions import ClientError
 
-from earmark.local import aws, gateway, policy
+from earmark.local import aws, policy
 from earmark.local.engine import Engine
 from earmark.local.server import Server
 from earmark.local.template import Template
@@ -20,7 +20,7 @@ COMMITTERS = {"authorize", "admin", "settle", "sweep", "gateway"}
 
 @pytest.fixture(scope="module")
 def statements():
-    functions = gateway.switched_on(Template()).functions()
+    functions = Template({"Gateway": "true"}).functions()
     return {function.name: function.statements for function in functions}
 
 

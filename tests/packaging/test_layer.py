@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from earmark.local import aws, gateway
+from earmark.local import aws
 from earmark.local.template import Template
 from tests.packaging.conftest import CHECKOUT, succeed
 
@@ -78,7 +78,7 @@ def test_every_handler_starts_from_the_layer_alone(runnable, template):
 
 def test_the_gateway_starts_from_the_two_layers_alone(runnable, tmp_path):
     added = build(tmp_path, NATIVE, layer="GatewayLayer")
-    functions = {each.name: each for each in gateway.switched_on(Template()).functions()}
+    functions = {each.name: each for each in Template({"Gateway": "true"}).functions()}
     code = """
 import admin.app, gateway.app, gateway.poll, sentencepiece, tiktoken
 print(type(gateway.app.from_environment()).__name__)

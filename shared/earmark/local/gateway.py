@@ -13,10 +13,9 @@ from earmark.local import processes
 from earmark.local.errors import StackError
 
 if TYPE_CHECKING:
-    from earmark.local.template import Function, Template
+    from earmark.local.template import Function
 
 FUNCTION = "gateway"
-_CONDITION = "HasGateway"
 _EXTRA = ("genai_prices", "sentencepiece", "starlette", "tiktoken", "uvicorn")
 _READY = "ready\n"
 
@@ -24,14 +23,6 @@ _READY = "ready\n"
 def missing() -> str | None:
     """A package of the extra `gateway` that is not installed."""
     return next((name for name in _EXTRA if find_spec(name) is None), None)
-
-
-def switched_on(template: "Template") -> "Template":
-    """The template as `Gateway=true` deploys it."""
-    for resource in template.document["Resources"].values():
-        if resource.get("Condition") == _CONDITION:
-            del resource["Condition"]
-    return template
 
 
 class GatewayProcess:

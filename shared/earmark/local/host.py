@@ -54,9 +54,8 @@ class Host:
             import_module(module)
 
         local = aws.LocalAws(endpoint)
-        template = Template(settings.parameters)
-        if gateway_server:
-            gateway.switched_on(template)
+        has_gateway = "true" if gateway_server else "false"
+        template = Template(settings.parameters | {"Gateway": has_gateway})
         template.values.update(aws.create_resources(local, template))
         ledger, inbox = str(template.values["LedgerTable"]), str(template.values["InboxTable"])
         self.description = {
@@ -174,7 +173,7 @@ def _start_engine(cleanup: ExitStack) -> str:
         # Only this process pays for importing moto, while the host imports the handlers' needs.
         from earmark.local.engine import Engine
 
-        functions = gateway.switched_on(Template()).functions()
+        functions = Template({"Gateway": "true"}).functions()
         server.start(Engine({function.name: function.statements for function in functions}))
         line.recv(1)
 

@@ -64,12 +64,16 @@ class Template:
         self.values: dict[str, object] = {**defaults, **(values or {})}
 
     def resources(self, kind: str) -> dict[str, Json]:
-        """The properties of each resource of one type that the parameters' defaults deploy."""
+        """The properties of each resource of one type that the parameters deploy."""
         return {
             logical_id: self._resolve(resource["Properties"])
             for logical_id, resource in self.document["Resources"].items()
-            if resource["Type"] == kind and "Condition" not in resource
+            if resource["Type"] == kind and self._is_deployed(resource)
         }
+
+    def _is_deployed(self, resource: Json) -> bool:
+        name = resource.get("Condition")
+        return name is None or bool(self._resolve(self.document["Conditions"][name]))
 
     def functions(self) -> list[Function]:
         shared = self._resolve(self.document["Globals"]["Function"])
@@ -99,6 +103,10 @@ class Template:
                 return self._value(name)
             case {"Fn::Sub": text}:
                 return re.sub(r"\$\{(.+?)\}", lambda found: self._value(found[1]), text)
+            case {"Fn::Equals": [left, right]}:
+                return self._resolve(left) == self._resolve(right)
+            case {"Fn::Not": [condition]}:
+                return not self._resolve(condition)
             case dict():
                 return {key: self._resolve(inner) for key, inner in value.items()}
             case list():
