@@ -14,6 +14,7 @@ from earmark.audit.sets import audit_set, read_set
 from tests.audit import reference
 from tests.audit.desk import Desk
 from tests.audit.histories import History, checkpoint_line, entry_line
+from tests.benchmarks import measuring
 
 ENTRIES_PER_SECOND = 25_000
 SHARE_OF_REFERENCE = 0.2
@@ -49,8 +50,7 @@ def command(*arguments):
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     assert status == 0
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - started, megabytes
+    return time.perf_counter() - started, measuring.peak_megabytes(usage)
 
 
 def journals(desk):
@@ -67,13 +67,8 @@ def journals(desk):
         path.unlink()
 
 
-def least_seconds(job, runs):
-    times = []
-    for _ in range(runs):
-        started = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - started)
-    return min(times)
+def least_seconds(job):
+    return min(measuring.seconds(job) for _ in range(3))
 
 
 def set_row(desk, records, open_holds):
@@ -92,10 +87,10 @@ def set_row(desk, records, open_holds):
             reports, _ = auditrecord.verify_set(path.read_bytes(), reference.policy(key))
         assert [report.verdict for report in reports] == ["valid"] * records
 
-    seconds, megabytes = least_seconds(ours, 3), path.stat().st_size / 1e6
+    seconds, megabytes = least_seconds(ours), path.stat().st_size / 1e6
     line = f"{records:7,}{open_holds:7}{megabytes:7.1f}{seconds:9.2f}{megabytes / seconds:7.1f}"
     if records == 800:
-        share = seconds / (reference_seconds := least_seconds(theirs, 1))
+        share = seconds / (reference_seconds := least_seconds(theirs))
         verdict = "meets" if share <= SHARE_OF_REFERENCE else "MISSES"
         line += f"{reference_seconds:13.2f}{share:7.3f}  {verdict}"
     print(line, flush=True)

@@ -20,6 +20,7 @@ from earmark import Client
 from earmark.local import Stack, aws
 from earmark.local.template import PROJECT
 from earmark.pricing.vocabularies import default_directory
+from tests.benchmarks.measuring import peak_megabytes, seconds
 from tests.gateway import puppet as puppets
 from tests.gateway.hiring import Hirer, message, rpc
 from tests.gateway.puppet import EVENTS, event, result, task
@@ -40,8 +41,8 @@ MODELS = {
 def gateway_process(environment, listener, line):
     def report():
         while line.recv():
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            line.send((time.process_time(), peak / (1e6 if sys.platform == "darwin" else 1e3)))
+            peak = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
+            line.send((time.process_time(), peak))
         os._exit(0)
 
     os.environ.update(environment)
@@ -74,18 +75,12 @@ def gateway(stack):
         process.join()
 
 
-def milliseconds(call):
-    started = time.perf_counter()
-    call()
-    return 1000 * (time.perf_counter() - started)
-
-
 def row(name, tier, hirer, puppet, usage, cost=None):
     def call(url, number):
         answer = task(text=KILOBYTE, task_id=f"t{number}", metadata={"cost": cost})
         puppet.answers(result(answer))
         body = rpc("SendMessage", message=message(text=KILOBYTE))
-        taken = milliseconds(lambda: hirer.http.post(url, json=body, headers=hirer.headers))
+        taken = 1000 * seconds(lambda: hirer.http.post(url, json=body, headers=hirer.headers))
         hirer.stack.settled()
         return taken
 

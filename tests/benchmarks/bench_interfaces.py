@@ -21,6 +21,7 @@ from typing import NamedTuple
 from earmark import Client
 from earmark.local import Stack
 from tests.benchmarks.filling import PRICE, UNIT, add_budget, add_budgets
+from tests.benchmarks.measuring import seconds
 
 CALL = {"action": "call", "resource": "tool:search"}
 HOUR = timedelta(hours=1)
@@ -186,12 +187,6 @@ def long_jobs(raw, client, size):
             lambda n: f"resolve {n} --older-than 1h --as none --reason r --yes",
         ),
     }
-
-
-def seconds(job, *arguments):
-    started = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - started
 
 
 def start_up(shell):

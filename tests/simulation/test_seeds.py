@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.simulation import soak
+from tests.simulation.checker.evidence import Evidence
 from tests.simulation.checker.verdict import check
 from tests.simulation.faults import CHANCES
 from tests.simulation.workload import simulate
@@ -50,6 +51,13 @@ def test_the_workload_reaches_every_kind_of_entry_and_group_commit():
     for kind in ("decision", "observation", "terms", "period", "refund", "sub_budget", "closed"):
         assert b'"kind":"%s"' % kind.encode() in text
     assert {call.outcome for h in histories for call in h.calls} >= {"unknown", "killed"}
+    decisions_in_a_commit = Counter(
+        (seed, replay.budget, replay.committed_ms(entry))
+        for seed, history in enumerate(histories)
+        for replay in Evidence(history).replays.values()
+        for entry in replay.of_kind("decision")
+    )
+    assert max(decisions_in_a_commit.values()) > 1
 
 
 def test_the_checker_imports_nothing_from_the_product():
