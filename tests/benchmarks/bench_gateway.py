@@ -10,7 +10,7 @@ import resource
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -40,9 +40,10 @@ MODELS = {
 
 def gateway_process(environment, listener, line):
     def report():
-        while line.recv():
-            peak = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
-            line.send((time.process_time(), peak))
+        with suppress(EOFError):
+            while line.recv():
+                peak = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
+                line.send((time.process_time(), peak))
         os._exit(0)
 
     os.environ.update(environment)
