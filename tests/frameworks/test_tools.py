@@ -18,7 +18,10 @@ from langchain.agents import create_agent
 from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime
 from langchain.tools import tool as langchain_tool
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import ToolException
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import interrupt
 from openai import AsyncOpenAI
 from strands.models.openai import OpenAIModel
 
@@ -148,6 +151,63 @@ def test_a_tool_looks_the_same_is_charged_and_stops_at_the_limit(
     ]
     assert {each.arguments_digest for each in operations} == {tool_digest({"query": "tides"})}
     assert [each.labels for each in operations] == [{"customer": "acme"}] * 2
+
+
+def counted(box, budget):
+    return [(each.state, each.consumed) for each in box.operations(budget)]
+
+
+@pytest.mark.parametrize(
+    ("error", "counts_as"),
+    [
+        (pydantic_ai.ModelRetry("Name a port."), ("consumed", 310_000)),
+        (pydantic_ai.exceptions.ToolFailed("No such port."), ("consumed", 310_000)),
+        (pydantic_ai.CallDeferred(), ("consumed", 310_000)),
+        (pydantic_ai.ApprovalRequired(), ("consumed", 310_000)),
+        (ToolException("No such port."), ("consumed", 310_000)),
+        (pydantic_ai.UserError("A fault."), ("held", 0)),
+    ],
+    ids=repr,
+)
+def test_an_exception_that_steers_the_framework_counts_as_a_return(box, error, counts_as):
+    budget = box.budget("1 USD")
+
+    @budgeted(box.client(*BOTH), budget, "0.40 USD")
+    def search():
+        charge("0.31 USD")
+        raise error
+
+    with pytest.raises(type(error)):
+        search()
+
+    assert counted(box, budget) == [counts_as]
+
+
+def test_a_langgraph_interrupt_leaves_no_hold(box, provider):
+    budget = box.budget("1 USD")
+    will_call_search(provider, "chat")
+
+    @budgeted(box.client(*BOTH), budget, "0.40 USD")
+    def search(query: str) -> str:
+        """Searches the web."""
+        return interrupt("Which port?")
+
+    agent = create_agent(ChatOpenAI(model="gpt-4o"), [search], checkpointer=InMemorySaver())
+    paused = agent.invoke({"messages": [QUESTION]}, {"configurable": {"thread_id": "1"}})
+
+    assert paused["__interrupt__"][0].value == "Which port?"
+    assert counted(box, budget) == [("consumed", 400_000)]
+
+
+def test_a_strands_interrupt_leaves_no_hold(box, provider):
+    budget = box.budget("1 USD")
+    will_call_search(provider, "streamed chat")
+    guard = budgeted(box.client(*BOTH), budget, "0.40 USD")
+
+    paused = strands_agents(guard, lambda _, context: context.interrupt("port"), False, None)()
+
+    assert paused.stop_reason == "interrupt"
+    assert counted(box, budget) == [("consumed", 400_000)]
 
 
 @pytest.mark.parametrize("decorator", [agents.function_tool, langchain_tool, strands.tool])

@@ -10,6 +10,7 @@ from earmark.client.amounts import parse_amount, unit_named
 from earmark.client.errors import AmountError
 from earmark.client.labelling import Labels, as_text
 from earmark.client.steps import Steps, attempt
+from earmark.integrations.frameworks import steers_a_framework
 from earmark.integrations.holds import GuardHold
 from earmark.vocabulary import Effect
 
@@ -56,7 +57,9 @@ class ToolRun:
         return self.hold.report(effect, error=error, charged=charged)
 
     def raised(self, error: BaseException) -> Steps[None]:
-        """Cancellations are routine, so such a run counts as its hold and leaves nothing open."""
+        """Cancelling and steering are routine, so neither leaves the hold open."""
+        if steers_a_framework(error):
+            return self.succeeded()
         # asyncio and Trio each have a class of their own for a cancellation.
         cancelled = not isinstance(
             error, Exception | KeyboardInterrupt | SystemExit | GeneratorExit

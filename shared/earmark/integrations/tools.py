@@ -10,7 +10,8 @@ from earmark.client.clients import AsyncClient, Client
 from earmark.client.connection import checked
 from earmark.client.steps import Steps
 from earmark.client.tools import TOOL_ACTION, tool_resource
-from earmark.integrations.contexts import ArgumentDigester, is_from_a_framework
+from earmark.integrations.arguments import ArgumentDigester
+from earmark.integrations.frameworks import is_from_a_framework
 from earmark.integrations.functions import ToolFunction
 from earmark.integrations.holds import ApprovalTimeout, GuardHold, require_both_roles
 from earmark.integrations.permits import PermitRefused, find_permit

@@ -1,4 +1,4 @@
-"""Tells what a model asked a tool for from the context that a framework passes along with it.
+"""The digest of what a model asked a tool for, without the context that a framework adds.
 
 A context differs on every call, so a digest that had it would never show a loop.
 """
@@ -11,20 +11,9 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pydantic_core import from_json, to_json
 
 from earmark.client.tools import tool_digest
+from earmark.integrations.frameworks import is_from_a_framework
 from earmark.integrations.functions import ToolFunction
 from earmark.integrations.runs import Arguments
-
-_FRAMEWORK_MODULES = (
-    # Only this part of the OpenAI Agents SDK, since many programs have an `agents` of their own.
-    "agents.run_context.",
-    "fastmcp.",
-    "langchain.",
-    "langchain_core.",
-    "langgraph.",
-    "mcp.",
-    "pydantic_ai.",
-    "strands.",
-)
 
 
 class ArgumentDigester:
@@ -53,11 +42,6 @@ class ArgumentDigester:
         except (NameError, TypeError):
             hints = {name: p.annotation for name, p in self._tool.signature.parameters.items()}
         return self._tool.ignored | {name for name, hint in hints.items() if _names_context(hint)}
-
-
-def is_from_a_framework(kind: type) -> bool:
-    """Whether the class is, or derives from, one that a framework defines."""
-    return any(f"{base.__module__}.".startswith(_FRAMEWORK_MODULES) for base in kind.__mro__)
 
 
 def _names_context(hint: Any) -> bool:
