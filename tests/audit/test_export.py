@@ -120,7 +120,9 @@ def test_a_report_on_its_way_is_told_from_one_that_is_lost(
     assert (codes(arrived := audited()), arrived["notes"]) == ([], [])
 
 
-@pytest.mark.parametrize("read_revision", [1, 7], ids=["within the journal", "past its end"])
+@pytest.mark.parametrize(
+    "read_revision", [1, 2, 7], ids=["within the journal", "as a real one", "past its end"]
+)
 def test_an_open_hold_that_the_journal_lacks(
     stack, earmark, audit, people, budget, tmp_path, read_revision
 ):
@@ -134,8 +136,10 @@ def test_an_open_hold_that_the_journal_lacks(
     store.put(store.ledger_table, items.operation_item(budget, left_over))
 
     exported = earmark("export", budget, "--out", tmp_path / "journal")
+    listed = [hold.operation_key for hold in people.admin.holds(budget, page_size=1)]
     store.delete(store.ledger_table, layout.operation(budget, "left-over"))
 
+    assert sorted(listed) == ["left-over", "real"]
     (finding,) = audit(tmp_path / "journal")["findings"]
     assert (finding["code"], finding["operations"]) == ("unknown_hold", ["left-over"])
     assert "open holds that the journal lacks" in exported.stderr

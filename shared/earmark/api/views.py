@@ -177,7 +177,7 @@ def page(items: Iterable[tuple[str | int, str]], next_cursor: str | int | None) 
     size, resume = 0, next_cursor
     for cursor, text in items:
         size += len(text.encode())
-        if texts and size > _LARGEST_PAGE_BYTES:
+        if texts and size > _LARGEST_PAGE_BYTES and cursor != resume:
             next_cursor = resume
             break
         texts.append(text)

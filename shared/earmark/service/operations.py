@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from earmark.ledger import observations
 from earmark.ledger.limits import matches
@@ -63,11 +64,10 @@ def page(
     cursor, batch, examined = query.cursor, query.limit, 0
     while True:
         keys, more = service.retry(partial(listing, service.store, budget_id, cursor, batch))
-        read = load_book(service, budget_id, list(keys.values())).operations
-        for position, (cursor, key) in enumerate(keys.items(), 1):
-            if (operation := read[key]) and is_wanted(operation):
-                found.append(operation)
-            if len(found) == query.limit:
+        read = load_book(service, budget_id, list(chain(*keys.values()))).operations
+        for position, (cursor, of_revision) in enumerate(keys.items(), 1):
+            found += [op for key in of_revision if (op := read[key]) and is_wanted(op)]
+            if len(found) >= query.limit:
                 return found, cursor if more or position < len(keys) else None
         examined += len(keys)
         if not (more and keys) or examined >= _MOST_EXAMINED:

@@ -98,13 +98,15 @@ def _long_holds(partition: str) -> _Source:
     return _Source(layout.LONG_HOLDS_INDEX, "longHoldPk", partition, "longHoldRevision")
 
 
+# A revision has one operation, unless a table was tampered with or badly restored.
+KeysByRevision = dict[int, list[str]]
 # Given a budget, a cursor and a page's size, reads a list as `open_holds` does.
-Listing = Callable[[Store, str, int | None, int], tuple[dict[int, str], bool]]
+Listing = Callable[[Store, str, int | None, int], tuple[KeysByRevision, bool]]
 
 
 def open_holds(
     store: Store, budget_id: str, after: int | None, limit: int
-) -> tuple[dict[int, str], bool]:
+) -> tuple[KeysByRevision, bool]:
     """Operation keys by the revision of their decision, oldest first, and if more may follow."""
     sources = [_Source(layout.HOLDS_INDEX, "holdPk", p) for p in layout.index_partitions(budget_id)]
     sources.append(_long_holds(budget_id))
@@ -113,7 +115,7 @@ def open_holds(
 
 def flagged(
     store: Store, budget_id: str, after: int | None, limit: int
-) -> tuple[dict[int, str], bool]:
+) -> tuple[KeysByRevision, bool]:
     """Like `open_holds`, but by the revision of their latest flag, newest first."""
     partitions = layout.index_partitions(budget_id)
     sources = [_Source(layout.FLAGGED_INDEX, "flagPk", partition) for partition in partitions]
@@ -122,7 +124,7 @@ def flagged(
 
 def resolved(
     store: Store, budget_id: str, after: int | None, limit: int
-) -> tuple[dict[int, str], bool]:
+) -> tuple[KeysByRevision, bool]:
     """Like `flagged`, for the operations that an admin has resolved."""
     source = _long_holds(items.resolved_partition(budget_id))
     return _merged(store, [source], after or MAX_TOTAL, limit, forward=False)
@@ -130,25 +132,26 @@ def resolved(
 
 def _merged(
     store: Store, sources: list[_Source], after: int, limit: int, forward: bool
-) -> tuple[dict[int, str], bool]:
-    keys: dict[int, str] = {}
+) -> tuple[KeysByRevision, bool]:
+    keys: KeysByRevision = {}
     cut_at: set[int] = set()
     for index, attribute, partition, sort_key in sources:
         condition = f"{attribute} = :pk AND {sort_key} {'>' if forward else '<'} :after"
         values = {":pk": {"S": partition}, ":after": number(after)}
-        found, cut = store.query(
-            store.ledger_table, condition, values, limit, IndexName=index, ScanIndexForward=forward
-        )
-        for item in found:
-            keys[int(item[sort_key]["N"])] = layout.operation_named_by(item["pk"]["S"])[1]
+        options = {"IndexName": index, "ScanIndexForward": forward}
+        found, cut = store.query(store.ledger_table, condition, values, limit + 1, **options)
+        revisions = [int(item[sort_key]["N"]) for item in found]
+        for revision, item in zip(revisions, found, strict=True):
+            keys.setdefault(revision, []).append(layout.operation_named_by(item["pk"]["S"])[1])
         if cut and found:
-            cut_at.add(int(found[-1][sort_key]["N"]))
-    page = {}
+            cut_at.add(revisions[-1])
+    page: KeysByRevision = {}
     for revision in sorted(keys, reverse=not forward)[:limit]:
-        page[revision] = keys[revision]
-        # A shard's answer also ends at 1 MB, and the next in order may be in its unread part.
+        # A shard's answer also ends at 1 MB, and more of this revision may be in its unread part.
         if revision in cut_at:
+            page = page or {revision: keys[revision]}
             break
+        page[revision] = keys[revision]
     return page, bool(cut_at) or len(keys) > limit
 
 
