@@ -507,6 +507,12 @@ Resources:
             ApiId: !Ref Api
             Method: PUT
             Path: /v1/budgets/{budget_id}/limits/{name}/members
+        SetMemberLimits:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: PATCH
+            Path: /v1/budgets/{budget_id}/limits/{name}/members
         CreateKey:
           Type: HttpApi
           Properties:

@@ -115,7 +115,7 @@ class Smoke:
 
     def customers(self):
         self.admin.change_budget(self.budget, limits=[Limit("each", 5, per="customer")])
-        self.admin.set_member_limit(self.budget, "each", "A+B Ltd", 8)
+        self.admin.set_member_limits(self.budget, "each", {"A+B Ltd": 8})
         expect("a customer has a limit", error_of(self.ask, 8, "acme", customer="acme"), Denied)
         expect("or one of its own", error_of(self.ask, 8, "ab", customer="A+B Ltd"), None)
         self.observer.occurred(self.budget, "ab")

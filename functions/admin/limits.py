@@ -5,7 +5,7 @@ from earmark.api import views
 from earmark.api.app import Call, Reply
 from earmark.service import limits
 from earmark.wire import answers, endpoints
-from earmark.wire.requests import BalanceQuery, MemberLimit, PageQuery
+from earmark.wire.requests import BalanceQuery, MemberLimit, MemberLimits, PageQuery
 
 
 @api.serve(endpoints.GET_BALANCE)
@@ -31,3 +31,10 @@ def set_member_limit(call: Call, wanted: MemberLimit) -> Reply:
         api.service, call.budget_id, call.path["name"], call.key, wanted
     )
     return Reply(200, views.balance(*found))
+
+
+@api.serve(endpoints.SET_MEMBER_LIMITS)
+def set_member_limits(call: Call, wanted: MemberLimits) -> Reply:
+    name = call.path["name"]
+    limits.set_member_limits(api.service, call.budget_id, name, call.key, wanted.members)
+    return Reply(204)

@@ -11,6 +11,8 @@ MAX_BODY_BYTES = 64 * 1024
 MAX_EVIDENCE_BYTES = 1024
 MAX_LABELS = 8
 MAX_LIMITS = 8
+# Each takes two of a transaction's 100 places.
+MAX_MEMBERS_AT_ONCE = 40
 # Work may still begin under a permit for this long after its period has ended.
 GRACE_MS = 5 * 60 * 1000
 DEFAULT_ALERT_AT = (80, 100)

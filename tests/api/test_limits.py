@@ -19,6 +19,16 @@ def set_own(budget, member, limit):
     return budget.admin.send("PUT", f"{budget.path}/limits/each/members", body)
 
 
+def set_several(budget, members):
+    body = {"members": [{"member": member, "limit": limit} for member, limit in members]}
+    return budget.admin.send("PATCH", f"{budget.path}/limits/each/members", body)
+
+
+def own_limits(budget):
+    listed = budget.admin.all(f"{budget.path}/limits/each/members")
+    return {item["member"]: item["ownLimit"] for item in listed}
+
+
 def tied_to(budget, labels, roles=("agent",)):
     body = {"name": "bot", "roles": roles, "budget": budget.id, "labels": labels}
     key = budget.admin.holding(expect(201, budget.admin.post("/v1/keys", body)))
@@ -105,6 +115,26 @@ def test_many_members_limits_can_be_set_at_once(new_budget):
     assert [expect(200, answer)["limit"] for answer in answers] == list(range(20))
 
 
+def test_one_call_sets_and_clears_several_members_and_leaves_the_rest(new_budget):
+    budget = new_budget(limits=[EACH])
+    expect(204, set_several(budget, [("kept", 7), ("gone", 5)]))
+
+    expect(204, set_several(budget, [("acme", 0), ("gone", None)]))
+
+    assert own_limits(budget) == {"kept": 7, "acme": 0}
+    assert budget.reason(labels=ACME) == "over_limit"
+
+
+def test_full_batches_of_the_longest_members_land_when_sent_together(new_budget):
+    budget = new_budget(limits=[EACH])
+    batches = [[(f"{b}-{n}".ljust(128, "\U0001f4b0"), n) for n in range(40)] for b in range(6)]
+
+    for answer in at_once(lambda batch: set_several(budget, batch), batches):
+        expect(204, answer)
+
+    assert own_limits(budget) == {member: limit for batch in batches for member, limit in batch}
+
+
 def test_a_change_that_names_older_terms_changes_nothing(new_budget):
     budget = new_budget()
     read = budget.read()["limitDigest"]
@@ -129,6 +159,10 @@ def test_bad_labels_limits_and_members_are_refused_and_change_nothing(new_budget
         budget.admin.get(f"{budget.path}/limits/each"),
         budget.admin.get(f"{budget.path}/limits/plain", member="acme"),
         budget.admin.send("PUT", f"{budget.path}/limits/each/members", {"member": "acme"}),
+        set_several(budget, []),
+        set_several(budget, [("acme", 1), ("zeta", -1)]),
+        set_several(budget, [("acme", 1), ("acme", 2)]),
+        set_several(budget, [(f"c{number}", 1) for number in range(41)]),
     ]:
         assert problem(answer) == (422, "invalid_request")
     assert problem(budget.admin.get(f"{budget.path}/limits/other")) == (404, "not_found")

@@ -20,9 +20,10 @@ from earmark.ledger.commands import (
     Authorize,
     ChangeTerms,
     Close,
+    MemberChange,
     Refund,
     Review,
-    SetMemberLimit,
+    SetMemberLimits,
     Settle,
     TimeOut,
 )
@@ -144,8 +145,8 @@ class History:
     def set_member_limit(self, name, member, amount):
         named, attempt = self.budget.terms.limit_named(name), f"change-{next(self._attempts)}"
         key, limit_id = MemberKey(self.budget.id, named.per, member), self.budget.limit_id(named)
-        version = self._member(key).changes.version
-        self._run(SetMemberLimit(attempt, "ada", key, limit_id, amount, version))
+        change = MemberChange(key, amount, self._member(key).changes.version)
+        self._run(SetMemberLimits(attempt, "ada", limit_id, (change,)))
         return self
 
     def close(self):

@@ -10,7 +10,7 @@ from earmark.local import Stack
 from earmark.service import authorizing, budgets
 from earmark.service.runtime import Service
 from earmark.store import backups, items
-from earmark.store.books import read_member
+from earmark.store.books import read_members
 from earmark.store.connection import Store
 from earmark.wire.requests import Authorization, NewBudget
 from tests.benchmarks.filling import UNIT, add_budget, add_sub_budget
@@ -55,7 +55,7 @@ def add_company(store, budget_id, customers):
     new = NewBudget(id=budget_id, unit=UNIT, limit=10**9, limits=limits)
     budgets.create(Service(store), ADMIN, new)
     authorize(store, budget_id, 1)
-    first = read_member(store, MemberKey(budget_id, "customer", "c0"))
+    (first,) = read_members(store, [MemberKey(budget_id, "customer", "c0")])
     keys = (first.key._replace(value=f"c{number}") for number in range(1, customers))
     backups.copy(store, (items.member_item(replace(first, key=key)) for key in keys))
 

@@ -274,7 +274,7 @@ def test_a_change_made_during_a_run_is_not_undone(apply, network, people, name):
 
 @pytest.mark.usefixtures("no_waits")
 def test_a_run_that_stops_part_way_is_finished_by_the_next(apply, network):
-    network.before = lambda seen: Fault(False, 503) if seen.method == "PUT" else None
+    network.before = lambda seen: Fault(False, 503) if seen.path.endswith("/members") else None
 
     assert "Made 3 of 5 changes" in apply(COMPANY, exits=4, url=network.url).stderr
 

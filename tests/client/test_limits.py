@@ -139,6 +139,25 @@ def test_a_members_own_limit_is_set_and_cleared(connect, limited):
         admin.set_member_limit(budget, "rate", 42, "5 USD")
 
 
+def test_any_number_of_members_get_their_own_limits_in_one_call(connect, limited):
+    admin, budget = connect("admin"), limited(PER_CUSTOMER)
+
+    admin.set_member_limits(budget, "customer", {n: f"{n} USD" for n in range(90)} | {"free": None})
+
+    listed = {each.member: each.own_limit for each in admin.member_limits(budget, "customer")}
+    assert listed == {str(n): n * 1_000_000 for n in range(90)}
+
+
+@pytest.mark.parametrize("last", [{"z": "5 EUR"}, {"z": 1.5}, {"z": -1}, {"a\nb": 1}, {"7": 1}])
+def test_one_bad_member_among_many_changes_nothing(connect, limited, last):
+    admin, budget = connect("admin"), limited(PER_CUSTOMER)
+
+    with pytest.raises(ValueError, match=r"[Mm]ember"):
+        admin.set_member_limits(budget, "customer", dict.fromkeys(range(50), 1) | last)
+
+    assert admin.budget(budget).state_revision == 1
+
+
 def test_limits_are_read_edited_and_written_back(connect, limited):
     admin = connect("admin")
     tokyo = Limit("day", "5 USD", every="day", time_zone="Asia/Tokyo", resources=["llm:*"])

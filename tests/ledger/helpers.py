@@ -17,9 +17,10 @@ from earmark.ledger.commands import (
     ChangeTerms,
     Close,
     Expire,
+    MemberChange,
     Refund,
     Review,
-    SetMemberLimit,
+    SetMemberLimits,
     Settle,
 )
 from earmark.ledger.operation import Request
@@ -63,7 +64,8 @@ class Ledger:
 
     def balance(self, name, member=None):
         """(consumed, reserved) of a named limit."""
-        limit, key = members.find(self.head, name, member)
+        limit = self.head.terms.limit_named(name)
+        key = member and members.key_of(self.head, limit, member)
         totals = self.head.balance(limit, self.root.now, key and self._member(key)).totals
         return totals.consumed, totals.reserved
 
@@ -155,13 +157,14 @@ class Ledger:
     def change(self, **changes):
         return self.run(self.change_command(**changes))
 
-    def own_limit_command(self, name, member, amount):
-        limit, key = members.find(self.head, name, member)
-        version, limit_id = self._member(key).changes.version, self.head.limit_id(limit)
-        return SetMemberLimit(self._nonce(), "ann", key, limit_id, amount, version)
+    def own_limits_command(self, name, amounts):
+        limit = self.head.terms.limit_named(name)
+        keys = {members.key_of(self.head, limit, m): amount for m, amount in amounts.items()}
+        changes = [MemberChange(k, a, self._member(k).changes.version) for k, a in keys.items()]
+        return SetMemberLimits(self._nonce(), "ann", self.head.limit_id(limit), tuple(changes))
 
     def set_own_limit(self, name, member, amount):
-        return self.run(self.own_limit_command(name, member, amount))
+        return self.run(self.own_limits_command(name, {member: amount}))
 
     def close(self):
         return self.run(Close("ann"))

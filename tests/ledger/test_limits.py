@@ -116,10 +116,11 @@ def test_a_member_can_have_its_own_limit_be_blocked_and_go_back():
 
 def test_a_members_limit_from_a_dead_caller_cannot_undo_a_later_block():
     ledger = Ledger(limits=(EACH,))
-    stale = ledger.own_limit_command("each", "acme", 500)
+    stale = ledger.own_limits_command("each", {"zeta": 500, "acme": 500})
     ledger.set_own_limit("each", "acme", 0)
 
     assert ledger.run(stale).code == "terms_changed"
+    assert [entry["member"] for entry in ledger.journal if "member" in entry] == ["acme"]
 
 
 def test_a_limit_counts_from_when_it_was_added_and_keeps_its_totals_through_changes():

@@ -88,6 +88,12 @@ def _set_member(service, budget, key, asked):
     return _shown(views.balance(*limits.set_member_limit(service, budget, name, key, wanted)))
 
 
+def _set_members(service, budget, key, asked):
+    name, wanted = asked.pop("name"), requests.MemberLimits(**asked)
+    limits.set_member_limits(service, budget, name, key, wanted.members)
+    return {}
+
+
 def _authorize(service, budget, key, asked):
     if not asked.get("afterReports"):
         decided = authorizing.authorize(service, budget, key, requests.Authorization(**asked))
@@ -148,6 +154,7 @@ _HANDLERS = {
     "close": (endpoints.CLOSE_BUDGET, _close),
     "balance": (endpoints.GET_BALANCE, _balance),
     "set_member": (endpoints.SET_MEMBER_LIMIT, _set_member),
+    "set_members": (endpoints.SET_MEMBER_LIMITS, _set_members),
     "authorize": (endpoints.AUTHORIZE, _authorize),
     "check": (endpoints.CHECK, _check),
     "delegate": (endpoints.CREATE_SUB_BUDGET, _delegate),

@@ -22,6 +22,7 @@ PATHS = {
     *(f"review: {outcome}" for outcome in ("forbidden", "already_reviewed", "lapsed")),
     *(f"{call}: awaiting_approval" for call in ("authorize", "claim")),
     "approval_required by itself",
+    "set_members: unknown",
     "label_missing by itself",
     "full: calls",
     "full: a member's own limit",

@@ -1,5 +1,6 @@
 """What agents, observers and admins do in a run. They know only what they have been answered."""
 
+from functools import partial
 from itertools import count
 
 from tests.simulation.callers import Callers
@@ -99,7 +100,7 @@ class Workload:
         return self._pick(calls[-self._pick((1, 3, 6, 30)) :])
 
     def _again(self, call, key=None, **altered):
-        if call.kind in ("change", "refund", "set_member"):
+        if call.kind in ("change", "refund", "set_member", "set_members"):
             key = self._new_admin()
         return self._call(call.kind, call.budget, key or call.key, **call.asked | altered)
 
@@ -264,8 +265,8 @@ class Workload:
             asked["supersedes"] = seen["limitDigest"]
         return self._call("change", budget, self._new_admin(), **asked)
 
-    def _member(self):
-        """A budget, one of its limits that has members, and a member of that."""
+    def _members(self):
+        """A budget, one of its limits that has members, and the members that it may have."""
         budget = ROOT if self._chance(0.7) else self._budget()
         limits = [limit for limit in self._budgets[budget]["limits"] if limit["per"]]
         digests = [
@@ -279,15 +280,20 @@ class Workload:
             "request": digests[-3:] or ["0" * 64],
         }
         limit = self._pick(limits) if limits else None
-        return budget, limit, limit and self._pick(members[limit["per"]])
+        return budget, limit, limit and list(dict.fromkeys(members[limit["per"]]))
 
     def _set_member(self):
-        budget, limit, member = self._member()
+        budget, limit, members = self._members()
         if limit is None:
             return None
-        amount = self._pick((0, None, *[self._choices.amount_of_limit(limit["counts"])] * 2))
-        asked = {"name": limit["name"], "member": member, "limit": amount}
-        return self._call("set_member", budget, self._new_admin(), **asked)
+        amounts = (0, None, *[self._choices.amount_of_limit(limit["counts"])] * 2)
+        call = partial(self._call, budget=budget, key=self._new_admin(), name=limit["name"])
+        if self._chance(0.6):
+            return call("set_member", member=self._pick(members), limit=self._pick(amounts))
+        chosen = [member for member in members if self._chance(0.7)] or members
+        return call(
+            "set_members", members=[{"member": m, "limit": self._pick(amounts)} for m in chosen]
+        )
 
     def _block(self):
         """Sets a limit to 0 above a sub-budget, asks in that, and raises the limit again."""
@@ -299,8 +305,9 @@ class Workload:
         return self._call("change", above, self._new_admin(), limit=limit)
 
     def _read_balance(self):
-        budget, limit, member = self._member()
-        return limit and self._call("balance", budget, _ADMIN, name=limit["name"], member=member)
+        budget, limit, members = self._members()
+        asked = limit and {"name": limit["name"], "member": self._pick(members)}
+        return asked and self._call("balance", budget, _ADMIN, **asked)
 
     def _close(self):
         if (budget := self._budget()) != ROOT or self._chance(0.06):

@@ -1,17 +1,18 @@
 """A budget's named limits, as people write them, and the calls about their members."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from earmark.client.amounts import parse_amount
 from earmark.client.base import Base, given
-from earmark.client.errors import AmountError, InvalidInput
+from earmark.client.connection import validated
+from earmark.client.errors import AmountError, EarmarkError, InvalidInput
 from earmark.client.labelling import value_as_text
 from earmark.client.periods import read_period, read_time_zone
 from earmark.client.plans import Pages, Plan, listing, method
-from earmark.vocabulary import Counts, Mode
-from earmark.wire import answers, endpoints
+from earmark.vocabulary import MAX_MEMBERS_AT_ONCE, Counts, Mode
+from earmark.wire import answers, endpoints, requests
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,7 @@ def _body(limit: Limit | answers.BudgetLimit, unit: str) -> dict[str, Any]:
         period = limit.period and dict(limit.period)
     else:
         period = period_body(limit.every, None if limit.time_zone == "UTC" else limit.time_zone)
-    try:
-        amount = _counted(limit.limit, limit.counts, unit)
-    except AmountError as error:
-        raise AmountError(f"Limit {limit.name!r}: {error}") from None
+    amount = _counted_for(f"Limit {limit.name!r}", limit.limit, limit.counts, unit)
     return given(
         name=limit.name,
         limit=amount,
@@ -76,6 +74,13 @@ def period_body(every: str | None, time_zone: str | None) -> dict[str, Any] | No
         return None
     zone = None if time_zone is None else read_time_zone(str(time_zone))
     return given(every=read_period(str(every)), time_zone=zone)
+
+
+def _counted_for(owner: str, amount: int | str, counts: str, unit: str) -> int:
+    try:
+        return _counted(amount, counts, unit)
+    except AmountError as error:
+        raise AmountError(f"{owner}: {error}") from None
 
 
 def _counted(amount: int | str, counts: str, unit: str) -> int:
@@ -112,6 +117,39 @@ class LimitCalls(Base):
             advice="Read the member's balance, and repeat the change if it is still needed.",
         )
         return changed
+
+    @method
+    def set_member_limits(
+        self, budget: str, name: str, limits: Mapping[Any, int | str | None]
+    ) -> Plan[None]:
+        """Like `set_member_limit`, for each member in `limits`. The others keep what they have.
+
+        All are checked first. They are then set in order, 40 to a commit.
+        """
+        amounts = {value_as_text(member): limit for member, limit in limits.items()}
+        if len(amounts) < len(limits):
+            raise InvalidInput("A member is given twice, as a number and as text.")
+        if as_text := [member for member, limit in amounts.items() if isinstance(limit, str)]:
+            current = yield from self._balance(budget, name, as_text[0])
+            for member in as_text:
+                owner, text = f"Member {member!r}", str(amounts[member])
+                amounts[member] = _counted_for(owner, text, current.counts, current.unit)
+        members = [{"member": member, "limit": limit} for member, limit in amounts.items()]
+        starts = range(0, len(members), MAX_MEMBERS_AT_ONCE)
+        batches = [{"members": members[at : at + MAX_MEMBERS_AT_ONCE]} for at in starts]
+        bodies = [validated(requests.MemberLimits, batch) for batch in batches]
+        for done, body in zip(starts, bodies, strict=True):
+            try:
+                yield from self._call(
+                    endpoints.SET_MEMBER_LIMITS,
+                    {"budget_id": budget, "name": name},
+                    body=body,
+                    advice="List the members' limits, and repeat the change if it is still needed.",
+                )
+            except EarmarkError as error:
+                if done:
+                    error.add_note(f"Before that, the first {done:,} members were set.")
+                raise
 
     @listing
     def member_limits(

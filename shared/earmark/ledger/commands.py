@@ -117,20 +117,27 @@ class ChangeTerms:
 
 
 @dataclass(frozen=True)
-class SetMemberLimit:
-    """Replaces version `replaces` of the member's own limits only. No `amount` clears one."""
+class MemberChange:
+    """A member's new own limit, or None to clear it. It replaces version `replaces` only."""
+
+    key: MemberKey
+    amount: int | None
+    replaces: int
+
+
+@dataclass(frozen=True)
+class SetMemberLimits:
+    """Changes the own limits of some members of one limit: of all of them, or of none."""
 
     attempt: str
     by: str
-    key: MemberKey
     limit_id: str
-    amount: int | None
-    replaces: int
-    kind: Literal["set_member_limit"] = "set_member_limit"
+    members: tuple[MemberChange, ...]
+    kind: Literal["set_member_limits"] = "set_member_limits"
 
     @property
     def touches(self) -> Touches:
-        return Touches(members=(self.key,))
+        return Touches(members=tuple(change.key for change in self.members))
 
 
 @dataclass(frozen=True)
@@ -158,7 +165,7 @@ Command = (
     | Review
     | TimeOut
     | ChangeTerms
-    | SetMemberLimit
+    | SetMemberLimits
     | Close
     | Expire
 )

@@ -12,7 +12,7 @@ from earmark.ledger.commands import (
     Expire,
     Refund,
     Review,
-    SetMemberLimit,
+    SetMemberLimits,
     Settle,
     TimeOut,
 )
@@ -48,8 +48,8 @@ def _apply(book: Book, command: Command, now_ms: int) -> Book | Refusal:
             return approvals.time_out(book, command.operation_key, now_ms)
         case ChangeTerms():
             return terms.change(book, command, now_ms)
-        case SetMemberLimit():
-            return members.set_own_limit(book, command, now_ms)
+        case SetMemberLimits():
+            return members.set_own_limits(book, command, now_ms)
         case Close():
             return terms.close(book, now_ms, "requested", command.by)
         case Expire():

@@ -90,7 +90,9 @@ def _choose(
             places = 1 + len(its_members - members)
         else:
             its_members = set()
-            places = ticket.binds + len(command.touches.operations) * (1 + len(kinds_of_member))
+            operations, _, changed_members = command.touches
+            places = ticket.binds + len(operations) * (1 + len(kinds_of_member))
+            places += 2 * len(changed_members)
         if places <= room or not chosen:
             chosen.append(ticket)
             members |= its_members

@@ -1,16 +1,18 @@
-"""Reading where a named limit stands, and giving one of its members an amount of its own."""
+"""Reading where a named limit stands, and giving its members amounts of their own."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from earmark.ledger import members
+from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, Member, MemberKey, OwnLimit
-from earmark.ledger.commands import Command, SetMemberLimit
+from earmark.ledger.commands import Command, MemberChange, SetMemberLimits
 from earmark.ledger.limits import Balance, Limit
 from earmark.ledger.outcomes import Refusal
 from earmark.service.budgets import load_book, submit_change
 from earmark.service.runtime import Refused, Service, accepted
 from earmark.store import own_limits
-from earmark.store.books import read_member
+from earmark.store.books import read_members
 from earmark.store.keys import Key
 from earmark.vocabulary import Code, Per, Role
 from earmark.wire.requests import MemberLimit, PageQuery
@@ -27,18 +29,23 @@ class LimitReading(NamedTuple):
 def get(
     service: Service, budget_id: str, name: str, value: str | None, reader: Key
 ) -> LimitReading:
-    budget, limit, member = _read(service, budget_id, name, value)
-    if member and not _may_read(reader, member):
+    budget = load_book(service, budget_id).budget
+    limit = accepted(members.limit_named(budget, name))
+    if limit.per is None and value is None:
+        return _reading(service, budget, limit, None)
+    key = accepted(members.key_of(budget, limit, value))
+    if not _may_read(reader, key):
         detail = (
             f"This key cannot spend as that {limit.per}, so it cannot read its totals. "
             "Nothing was changed. Use another key."
         )
         raise Refused(Refusal(Code.FORBIDDEN, detail))
+    (member,) = service.retry(lambda: read_members(service.store, [key]))
     return _reading(service, budget, limit, member)
 
 
-def _may_read(key: Key, member: Member) -> bool:
-    _, per, value = member.key
+def _may_read(key: Key, member: MemberKey) -> bool:
+    _, per, value = member
     if {Role.ADMIN, Role.AUDITOR} & set(key.roles) or per in (Per.RESOURCE, Per.REQUEST):
         return True
     if per == Per.AGENT:
@@ -59,31 +66,43 @@ def members_with_own_limits(
 def set_member_limit(
     service: Service, budget_id: str, name: str, admin: Key, wanted: MemberLimit
 ) -> LimitReading:
-    limit_as_read: list[tuple[Budget, Limit, MemberKey]] = []
+    budget, limit, book = _set(service, budget_id, name, admin, [wanted])
+    key = members.key_of(budget, limit, wanted.member)
+    return _reading(service, budget, limit, book.members[accepted(key)])
+
+
+def set_member_limits(
+    service: Service, budget_id: str, name: str, admin: Key, wanted: Sequence[MemberLimit]
+) -> None:
+    """Changes all of these members in one commit, or none."""
+    _set(service, budget_id, name, admin, wanted)
+
+
+def _set(
+    service: Service, budget_id: str, name: str, admin: Key, wanted: Sequence[MemberLimit]
+) -> tuple[Budget, Limit, Book]:
+    """The budget and its limit as the change found them, and a book in which it has landed.
+
+    That book can lack the limit, if another admin has removed it since.
+    """
+    as_found: list[tuple[Budget, Limit]] = []
 
     def command() -> Command:
-        budget, limit, member = _read(service, budget_id, name, wanted.member)
-        assert member, "A member was named, and `find` refuses a limit that has none"
-        limit_as_read[:] = [(budget, limit, member.key)]
-        limit_id, version = budget.limit_id(limit), member.changes.version
-        return SetMemberLimit(
-            service.nonce(), admin.name, member.key, limit_id, wanted.limit, version
+        budget = load_book(service, budget_id).budget
+        limit = accepted(members.limit_named(budget, name))
+        as_found.append((budget, limit))
+        keys = [accepted(members.key_of(budget, limit, each.member)) for each in wanted]
+        stored = service.retry(lambda: read_members(service.store, keys))
+        changes = tuple(
+            MemberChange(member.key, each.limit, member.changes.version)
+            for member, each in zip(stored, wanted, strict=True)
         )
+        return SetMemberLimits(service.nonce(), admin.name, budget.limit_id(limit), changes)
 
     book = submit_change(service, budget_id, command)
-    # The change has landed, even if another admin has removed the limit since.
-    ((budget, limit, key),) = limit_as_read
-    return _reading(service, budget, limit, book.members[key])
+    return *as_found[-1], book
 
 
 def _reading(service: Service, budget: Budget, limit: Limit, member: Member | None) -> LimitReading:
     balance = budget.balance(limit, service.clock.now_ms(), member)
     return LimitReading(budget, balance, member.own_limits.get(balance.id) if member else None)
-
-
-def _read(
-    service: Service, budget_id: str, name: str, value: str | None
-) -> tuple[Budget, Limit, Member | None]:
-    budget = load_book(service, budget_id).budget
-    limit, key = accepted(members.find(budget, name, value))
-    return budget, limit, service.retry(lambda: read_member(service.store, key)) if key else None

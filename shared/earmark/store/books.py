@@ -140,6 +140,7 @@ def read_operations(
     return _read(store, OPERATIONS, {key: layout.operation(budget_id, key) for key in keys})
 
 
-def read_member(store: Store, key: MemberKey) -> Member:
+def read_members(store: Store, keys: Sequence[MemberKey]) -> list[Member]:
     """A member exists from its first use, and until then has nothing."""
-    return _read(store, MEMBERS, {key: layout.member(*key)})[key] or Member(key)
+    found = _read(store, MEMBERS, {key: layout.member(*key) for key in keys})
+    return [found[key] or Member(key) for key in keys]

@@ -118,6 +118,14 @@ SET_MEMBER_LIMIT = Endpoint(
     {200: answers.Balance, 409: Problem},
     body=requests.MemberLimit,
 )
+SET_MEMBER_LIMITS = Endpoint(
+    "PATCH",
+    _BUDGET + "/limits/{name}/members",
+    "Give several members limits of their own, in one commit",
+    (ADMIN,),
+    {204: None, 409: Problem},
+    body=requests.MemberLimits,
+)
 
 CREATE_KEY = Endpoint(
     "POST", "/v1/keys", "Issue a key", (ADMIN,), {201: answers.IssuedKey}, body=requests.NewKey

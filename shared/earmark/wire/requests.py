@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 from earmark.vocabulary import (
     EVERY_BUDGET,
     MAX_LIMITS,
+    MAX_MEMBERS_AT_ONCE,
     MAX_TOTAL,
     Counts,
     Effect,
@@ -33,6 +34,10 @@ from earmark.wire.values import (
     TimeZone,
     Unit,
 )
+
+
+def _repeated(names: list[str]) -> str | None:
+    return next((name for name in names if names.count(name) > 1), None)
 
 
 class Request(BaseModel):
@@ -75,9 +80,8 @@ class Rules(Request):
     @field_validator("limits")
     @classmethod
     def _names_differ(cls, limits: list[Limit] | None) -> list[Limit] | None:
-        names = [limit.name for limit in limits or ()]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"has two limits named {repeated[0]!r}")
+        if repeated := _repeated([limit.name for limit in limits or ()]):
+            raise ValueError(f"has two limits named {repeated!r}")
         return limits
 
 
@@ -122,6 +126,19 @@ class MemberLimit(Request):
 
     member: Line
     limit: Amount | None
+
+
+class MemberLimits(Request):
+    """Own limits for several members, which all change in one commit. The others keep theirs."""
+
+    members: Annotated[list[MemberLimit], Field(min_length=1, max_length=MAX_MEMBERS_AT_ONCE)]
+
+    @field_validator("members")
+    @classmethod
+    def _members_differ(cls, members: list[MemberLimit]) -> list[MemberLimit]:
+        if repeated := _repeated([each.member for each in members]):
+            raise ValueError(f"has {repeated!r} twice")
+        return members
 
 
 class BalanceQuery(Request):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from earmark.ledger import delegation, scope
+from earmark.ledger import delegation, members, scope
 from earmark.ledger.budget import Budget
 from earmark.ledger.limits import Limit, matches
 from earmark.ledger.operation import Operation
@@ -21,6 +21,16 @@ def no_member_condition(patch):
 def a_members_own_limit_is_not_stored(patch):
     member_item = items.member_item
     patch.setattr(items, "member_item", lambda member: member_item(replace(member, own_limits={})))
+
+
+@breaks(Promise.REQUESTED, "limits")
+def only_the_first_of_several_members_is_changed(patch):
+    set_own_limits = members.set_own_limits
+
+    def in_part(book, command, now_ms):
+        return set_own_limits(book, replace(command, members=command.members[:1]), now_ms)
+
+    patch.setattr(members, "set_own_limits", in_part)
 
 
 @breaks(Promise.WORK_FITS, "limits")

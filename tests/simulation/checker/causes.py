@@ -105,8 +105,8 @@ def _review(evidence, replay, entry):
     require(given or entry["verdict"] == "timeout", Promise.REQUESTED, entry, *sent)
 
 
-def _admins_call(evidence, replay, entry, kind):
-    sent = [call for call in _sent(evidence, entry, kind) if call.by == entry["by"]]
+def _admins_call(evidence, replay, entry, *kinds):
+    sent = [call for call in _sent(evidence, entry, *kinds) if call.by == entry["by"]]
     require(_possible(sent, replay, entry), Promise.REQUESTED, entry, *sent)
     return sent[0]
 
@@ -126,21 +126,32 @@ def _terms(evidence, replay, entry):
     require(entry["terms"] == expected and unchanged_since, Promise.TERMS_IN_ORDER, entry, asked)
 
 
+def _members_asked(call):
+    return call.asked["members"] if call.kind == "set_members" else [call.asked]
+
+
 def _member_limit(evidence, replay, entry):
-    asked = _admins_call(evidence, replay, entry, "set_member").asked
-    done = {"name": entry["limitName"], "member": entry["member"], "limit": entry.get("ownLimit")}
-    require(done == asked, Promise.REQUESTED, entry, asked)
+    """A call's members all change, once each and in one commit. Each call has its own admin."""
+    call = _admins_call(evidence, replay, entry, "set_member", "set_members")
+    journal = replay.journal
+    entries = [each for each in journal.of_kind("member_limit") if each["by"] == call.by]
+    done = [(each["limitName"], each["member"], each.get("ownLimit")) for each in entries]
+    asked = [(call.asked["name"], each["member"], each["limit"]) for each in _members_asked(call)]
+    together = len(set(map(journal.committed_ms, entries))) == 1
+    require(done == asked and together, Promise.REQUESTED, entry, call)
 
 
 def _check_order_of_changes(evidence, journal):
     """Terms are one thing that changes, and each member's own limit is another."""
-    calls = [
-        c for kind in ("change", "set_member") for c in evidence.calls.of(kind, journal.budget)
+    kinds = ("change", "set_member", "set_members")
+    by_admin = {call.by: call for kind in kinds for call in evidence.calls.of(kind, journal.budget)}
+    landed = [
+        (by_admin[entry["by"]], (entry.get("limitName"), entry.get("member")))
+        for entry in journal.entries
+        if entry["kind"] in ("terms", "member_limit")
     ]
-    by_admin = {call.by: call for call in calls}
-    landed = [by_admin[e["by"]] for e in journal.entries if e["kind"] in ("terms", "member_limit")]
-    for earlier, later in combinations(landed, 2):
-        if all(earlier.asked.get(name) == later.asked.get(name) for name in ("name", "member")):
+    for (earlier, changed), (later, changed_later) in combinations(landed, 2):
+        if changed == changed_later:
             in_order = earlier is not later and later.ended_ms > earlier.began_ms
             require(in_order, Promise.TERMS_IN_ORDER, earlier, later)
 

@@ -1,6 +1,8 @@
 """Works out all that a file would change, and then changes it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from earmark.cli.apply import yaml_nodes
@@ -8,10 +10,10 @@ from earmark.cli.apply.budget_file import WantedLimit, budget_nodes, read_budget
 from earmark.cli.apply.differences import Change, Difference, compare, member_change
 from earmark.cli.apply.sections import Faults
 from earmark.cli.apply.yaml_nodes import FileFault
-from earmark.cli.holds.search import CALLS_AT_ONCE, call_for_each, in_parallel
+from earmark.cli.common.parallel import call_for_each, in_parallel, note_progress
 from earmark.client.connection import checked
 from earmark.client.errors import InvalidInput, NotFound
-from earmark.vocabulary import Status
+from earmark.vocabulary import MAX_MEMBERS_AT_ONCE, Status
 from earmark.wire import answers, endpoints
 
 if TYPE_CHECKING:
@@ -144,12 +146,24 @@ def carry_out(client: "Client", changeset: Changeset, made: set[Change]) -> None
             client.call(endpoints.CHANGE_BUDGET, {"budget_id": budget.id}, body=body)
         made.update(difference.changes)
 
-    def set_own_limit(change: Change) -> None:
-        client.set_member_limit(*changeset.own_limits[change])
-        made.add(change)
+    def set_own_limits(changes: list[Change]) -> None:
+        own = [changeset.own_limits[change] for change in changes]
+        amounts = {each.member: each.amount for each in own}
+        client.set_member_limits(own[0].budget, own[0].limit_name, amounts)
+        made.update(changes)
 
     call_for_each(set_terms, [each for each in changeset.differences if each.changes])
-    # A budget takes one commit at a time, so parallel calls only hide the network's delay. Plain
-    # http goes to this machine, where there is none and they would only contend.
-    at_once = 1 if client.url.startswith("http:") else CALLS_AT_ONCE
-    call_for_each(set_own_limit, list(changeset.own_limits), at_once)
+    # A budget takes one commit at a time, so parallel calls would only contend.
+    done = 0
+    for batch in _batches(changeset.own_limits):
+        set_own_limits(batch)
+        note_progress(done, done + len(batch), len(changeset.own_limits))
+        done += len(batch)
+
+
+def _batches(own_limits: dict[Change, OwnLimitChange]) -> Iterator[list[Change]]:
+    """The changes that go into each commit, which is of one limit."""
+    for _, of_a_limit in groupby(own_limits, lambda change: (change.budget, change.limit_name)):
+        changes = list(of_a_limit)
+        for start in range(0, len(changes), MAX_MEMBERS_AT_ONCE):
+            yield changes[start : start + MAX_MEMBERS_AT_ONCE]

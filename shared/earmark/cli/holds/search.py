@@ -1,18 +1,16 @@
 """Finding holds and flagged operations, in one budget or in all that a key covers."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from earmark.cli.common.options import label_option
-from earmark.cli.common.output import note
+from earmark.cli.common.parallel import in_parallel
 from earmark.cli.common.times import Duration, Moment
 from earmark.client.amounts import format_amount
 from earmark.client.errors import Forbidden
@@ -21,11 +19,6 @@ if TYPE_CHECKING:
     from earmark import Client
     from earmark.wire.answers import Budget, Operation
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-# Enough to hide the network's delay, and few enough to leave the API's throttle to the agents.
-CALLS_AT_ONCE = 8
 PAGE_SIZE = 1000
 
 
@@ -98,27 +91,6 @@ def flagged(client: "Client", budget: str | None) -> list[Found]:
     names = [budget] if budget is not None else [each.id for each in _in_scope(client)]
     found = _gather(lambda name: client.flagged(name, page_size=PAGE_SIZE), names)
     return sorted(found, key=lambda f: f.operation.flagged_at or f.operation.decided_at)[::-1]
-
-
-def in_parallel(
-    call: Callable[[Item], Result], items: Iterable[Item], at_once: int = CALLS_AT_ONCE
-) -> Generator[Result, None, None]:
-    """The results in order. After an error or Ctrl-C, no further call starts."""
-    threads = ThreadPoolExecutor(at_once)
-    try:
-        yield from threads.map(call, items)
-    finally:
-        threads.shutdown(cancel_futures=True)
-
-
-def call_for_each(
-    call: Callable[[Item], object], items: Sequence[Item], at_once: int = CALLS_AT_ONCE
-) -> None:
-    """Makes the calls in parallel, and says how far it is after each thousand."""
-    with closing(in_parallel(call, items, at_once)) as made:
-        for done, _ in enumerate(made, 1):
-            if done % 1000 == 0:
-                note(f"{done:,} of {len(items):,} ...")
 
 
 def summary(found: Sequence[Found]) -> str:

@@ -106,7 +106,7 @@ def _member(evidence, call):
         causes = {
             "not_found": None in limits,
             "invalid_request": any(limit and not limit.per for limit in limits),
-            "budget_closed": call.kind == "set_member" and _may_be_closed(evidence, call),
+            "budget_closed": call.kind != "balance" and _may_be_closed(evidence, call),
         }
         agrees(causes.get(call.outcome), call)
 
@@ -119,3 +119,11 @@ def set_member(evidence, call):
         if not all(s.in_force.named(call.asked["name"]) for s in evidence.during(call)):
             return
     _member(evidence, call)
+
+
+def set_members(evidence, call):
+    if call.outcome == "answered":
+        entries = evidence.journals[call.budget].of_kind("member_limit")
+        agrees(call.by in [entry["by"] for entry in entries], call)
+    else:
+        _member(evidence, call)

@@ -18,6 +18,7 @@ _KINDS = {
     "close": (administering.close, {"agent", "admin"}),
     "balance": (administering.balance, {"admin"}),
     "set_member": (administering.set_member, {"admin"}),
+    "set_members": (administering.set_members, {"admin"}),
 }
 
 
