@@ -208,3 +208,15 @@ def test_alerts_published_in_batches_reach_the_subscriber_once_each(local_aws, m
         assert subscriber.received(first) == alerts
     assert subscriber.received(20) == []
     assert subscriber.received(0) == [{"n": 18}, {"n": 19}]
+
+
+def test_a_burst_of_alerts_arrives_whole_and_in_order(local_aws):
+    sns = local_aws.client("sns")
+    topic = sns.create_topic(Name=aws.new_stack_name())["TopicArn"]
+    subscriber = Subscriber(local_aws, topic)
+
+    for first in range(0, 49, 7):
+        entries = [{"Id": str(n), "Message": str(n)} for n in range(first, first + 7)]
+        sns.publish_batch(TopicArn=topic, PublishBatchRequestEntries=entries)
+
+    assert subscriber.received(0) == list(range(49))
