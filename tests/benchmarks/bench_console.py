@@ -8,7 +8,7 @@ from tests.benchmarks import filling
 from tests.console import chromium
 from tests.console.tab import DESKTOP, Tab
 
-ENTRIES, HOLDS, BUDGETS, MEMBERS = 100_000, 10_000, 1_000, 1_000
+ENTRIES, HOLDS, BUDGETS, MEMBERS = 100_000, 10_000, 1_000, 50_000
 ROUNDS = 7
 TARGET = 1.25
 # Milliseconds from the start of the navigation to the frame after the last panel is drawn.
@@ -22,13 +22,13 @@ def fill(stack):
     with stack.stream_losing_records():
         filling.add_budget(stack.store, "new", holds=50, changes=200)
         filling.add_budget(stack.store, "old", holds=HOLDS, changes=ENTRIES - HOLDS - 1)
-        filling.add_budgets(stack.store, "team", BUDGETS - 3)
+        filling.add_budgets(stack.store, "team", BUDGETS - 4)
         filling.add_budget(stack.store, "capped", holds=50, changes=200)
         with Client(stack.url, stack.admin_key) as admin:
             limits = [Limit(f"cap-{n}", 1, per="customer" if n % 2 else None) for n in range(8)]
             admin.change_budget("capped", limits=limits)
-            for number in range(MEMBERS):
-                admin.set_member_limit("capped", "cap-1", number, 2)
+            admin.set_member_limits("capped", "cap-1", dict.fromkeys(range(MEMBERS), 2))
+        filling.add_approvals(stack.store, "asking", HOLDS)
 
 
 def signed_in(browser, stack, scope, budget):
@@ -51,6 +51,7 @@ def main():
         f"{ENTRIES:,} entries, {HOLDS:,} holds": ("old", "old"),
         f"251 entries, among {BUDGETS:,} budgets": ("*", "new"),
         f"8 limits, {MEMBERS:,} members": ("capped", "capped"),
+        f"{HOLDS:,} await approval": ("asking", "asking"),
     }
     with Stack(sweep_seconds=None) as stack, chromium.launched() as browser:
         fill(stack)

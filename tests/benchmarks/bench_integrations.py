@@ -54,6 +54,7 @@ LLM_CALLS = {
     "messages, 200 B": ("messages", {"messages": chat(1, 200)}, 20),
     "chat, 100 KB in 50 turns": ("chat", {"messages": chat(50, 2000)}, 20),
     "messages, 500 KB in 500 turns": ("messages", {"messages": chat(500, 1000)}, 20),
+    "messages, 5 MB in 5,000 turns": ("messages", {"messages": chat(5000, 1000)}, 20),
     "chat, stream of 200": ("chat", {"messages": chat(1, 200), "stream": True}, 200),
     "responses, stream of 200": ("responses", {"input": chat(1, 200), "stream": True}, 200),
     "messages, stream of 200": ("messages", {"messages": chat(1, 200), "stream": True}, 200),

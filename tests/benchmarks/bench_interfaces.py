@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from earmark import Client, Denied, Limit
 from earmark.local import Stack
-from tests.benchmarks.filling import PRICE, UNIT, add_budget, add_budgets
+from tests.benchmarks.filling import PRICE, UNIT, add_approvals, add_budget, add_budgets
 from tests.benchmarks.measuring import seconds
 
 CALL = {"action": "call", "resource": "tool:search"}
@@ -55,10 +55,10 @@ class Raw:
         assert reply.status < 300, content
         return content and json.loads(content)
 
-    def items(self, path):
+    def items(self, path, query=""):
         found, cursor = [], ""
         while cursor is not None:
-            page = self.send("GET", f"{path}?limit=1000{cursor}")
+            page = self.send("GET", f"{path}?limit=1000{query}{cursor}")
             found += page["items"]
             cursor = page["next"] and f"&cursor={page['next']}"
         return found
@@ -151,8 +151,9 @@ def limit_calls(raw, client, size):
     client.create_budget("capped", "100000 USD", limits=limits)
     capped, ask = "/v1/budgets/capped", {"amount": PRICE, "unit": UNIT, **CALL}
     cap, labels = f"{capped}/limits/cap-0", {"customer": "c0"}
-    for number in range(size.members):
-        raw.send("PUT", f"{cap}/members", member=f"c{number}", limit=1000 * PRICE)
+    client.set_member_limits(
+        "capped", "cap-0", {f"c{n}": 1000 * PRICE for n in range(size.members)}
+    )
     return {
         "authorize, 8 limits": (
             lambda n: raw.send(
@@ -175,6 +176,26 @@ def limit_calls(raw, client, size):
             lambda n: raw.send("PUT", f"{cap}/members", member=n, limit=PRICE),
             lambda n: client.set_member_limit("capped", "cap-0", n, "0.40 USD"),
             lambda n: f"limits set-member capped cap-0 {n} 0.40 USD",
+        ),
+    }
+
+
+def approval_calls(raw, client, store, size):
+    """As `single_calls`, on a budget whose requests all await approval."""
+    add_approvals(store, "asking", size.holds + 30)
+    waiting, asking = (f"hold-{n}" for n in count()), "/v1/budgets/asking/operations"
+    return {
+        f"list {size.holds:,} approvals": (
+            lambda n: raw.items("/v1/approvals"),
+            lambda n: list(client.approvals()),
+            lambda n: "approvals",
+        ),
+        "approve": (
+            lambda n: raw.send(
+                "POST", f"{asking}/{next(waiting)}/review", verdict="approve", reason="r"
+            ),
+            lambda n: client.approve("asking", next(waiting), reason="r"),
+            lambda n: f"approve asking {next(waiting)} --reason r",
         ),
     }
 
@@ -237,6 +258,11 @@ def long_jobs(raw, client, size):
             lambda n: raw_holds("big"),
             lambda n: list(client.holds("big")),
             lambda n: "holds big",
+        ),
+        "one agent's holds": (
+            lambda n: raw.items("/v1/budgets/big/operations", "&agent=idle"),
+            lambda n: list(client.holds("big", agent="idle")),
+            lambda n: "holds big --agent idle",
         ),
         f"holds of {size.budgets:,} budgets": (
             lambda n: [raw_holds(b["id"]) for b in raw.items("/v1/budgets") if b["reserved"]],
@@ -320,8 +346,9 @@ def measure(title, size, shell, first):
                 row(feature, ways, size.repeats)
             for feature, ways in single_calls(raw, client, store).items():
                 row(feature, ways, 10)
-            for feature, ways in limit_calls(raw, client, size).items():
-                row(feature, ways, 10)
+            calls = limit_calls(raw, client, size) | approval_calls(raw, client, store, size)
+            for feature, ways in calls.items():
+                row(feature, ways, size.repeats if feature.startswith("list") else 10)
         denials(stack, secret, size)
 
 
@@ -336,7 +363,7 @@ def main():
         measure("Small", Size(10, 10, 100, 10, members=10, repeats=3), shell, first=True)
         measure(
             "Large",
-            Size(1000, 10_000, 100_000, resolved, members=2000, repeats=1),
+            Size(1000, 10_000, 100_000, resolved, members=50_000, repeats=1),
             shell,
             first=False,
         )

@@ -33,8 +33,8 @@ LITELLM_KEY = "sk-benchmark-0123456789abcdef0123456789"
 ROW = "{:36}{:>9}{:>9}{:>7}{:>12}{:>10}"
 
 
-def stream(pause_seconds):
-    events = providers.chat(STREAMED, words=[f" word{number}" for number in range(EVENT_COUNT)])
+def stream(pause_seconds, count=EVENT_COUNT):
+    events = providers.chat(STREAMED, words=[f" word{number}" for number in range(count)])
     paced = [step for event in events for step in (event, pause_seconds)]
     return (paced if pause_seconds else events), {"headers": EVENTS}
 
@@ -44,7 +44,9 @@ WHOLE = [providers.encoded(providers.chat(ASKED, words=[KILOBYTE]))], {}
 CASES = {
     "1 KB each way": (ASKED, WHOLE, 100, 0.5),
     "200 KB in, 1 KB out": (LONG, WHOLE, 20, None),
+    "2 MB in, 1 KB out": (LONG | {"messages": LONG["messages"] * 10}, WHOLE, 5, None),
     f"{EVENT_COUNT} events, as fast as they come": (STREAMED, stream(0), 20, 0.1),
+    "2,000 events, as fast as they come": (STREAMED, stream(0, 2000), 3, 0.1),
     f"{EVENT_COUNT} events, 2 ms apart": (STREAMED, stream(0.002), 5, 0.1),
 }
 

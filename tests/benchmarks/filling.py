@@ -38,6 +38,14 @@ def add_budget(store, budget_id, *, holds=0, settled=0, changes=0, every=None, a
     _fill(store, book, now_ms, holds, settled, changes)
 
 
+def add_approvals(store, budget_id, count):
+    """Creates a budget in which the requests `hold-N`, from 0, await approval."""
+    now_ms, its_terms = _ago_ms(0), Terms(UNIT, MAX_AMOUNT, approval_above=0)
+    book = terms.create(budget_id, its_terms, "filler", now_ms)
+    # Each is also listed and timed.
+    _fill(store, book, now_ms, count, 0, 0, at_once=_OPERATIONS_AT_ONCE // 3)
+
+
 def add_sub_budget(store, parent, name, *, holds=0, age_seconds=0):
     """Creates `parent.name`, with room for just its holds and one more. Its funding is `name`."""
     now_ms, child = _ago_ms(age_seconds), f"{parent}.{name}"
@@ -83,9 +91,9 @@ def _ago_ms(seconds):
     return int((time.time() - seconds) * 1000)
 
 
-def _fill(store, book, now_ms, holds, settled, changes):
+def _fill(store, book, now_ms, holds, settled, changes, at_once=_OPERATIONS_AT_ONCE):
     keys = [f"settled-{n}" for n in range(settled)] + [f"hold-{n}" for n in range(holds)]
-    for some in _batches(keys, _OPERATIONS_AT_ONCE):
+    for some in _batches(keys, at_once):
         book = replace(book, operations=dict.fromkeys(some))
         for key in some:
             book = _spend(book, key, now_ms)

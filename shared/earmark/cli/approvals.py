@@ -8,7 +8,6 @@ from earmark.cli.common.options import Command, json_option, pass_client, reason
 from earmark.cli.common.output import print_list
 from earmark.cli.common.times import age
 from earmark.cli.holds.listing import print_operation
-from earmark.cli.holds.search import PAGE_SIZE
 from earmark.client.amounts import format_amount
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ def approvals(client: "Client", budget: str | None, as_json: bool) -> None:
 
     Looks in BUDGET and its sub-budgets, or without it in every budget that your key covers.
     """
-    waiting = sorted(client.approvals(budget, page_size=PAGE_SIZE), key=lambda o: o.decided_at)
+    waiting = sorted(client.approvals(budget), key=lambda o: o.decided_at)
     now = client.now()
 
     def row(request: "Operation") -> list[object]:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from earmark.cli.budgets.limit_terms import counted_in_words, denial_in_words, limit_in_words
+from earmark.cli.common.journal_pages import PAGE_ENTRIES
 from earmark.cli.common.options import json_option, pass_client
 from earmark.cli.common.output import cell, print_array, print_table
 from earmark.cli.common.periods import period_in_words
-from earmark.cli.holds.search import PAGE_SIZE
 from earmark.client.amounts import format_amount
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def journal(
         raise click.UsageError("Give --from or --last, not both.")
     entries: Iterable[JournalEntry] = client.journal(budget, start=start)
     if last:
-        newest = client.journal(budget, newest_first=True, page_size=min(last, PAGE_SIZE))
+        newest = client.journal(budget, newest_first=True, page_size=min(last, PAGE_ENTRIES))
         entries = reversed(list(islice(newest, min(last, 2**53))))
     if as_json:
         print_array(entries)

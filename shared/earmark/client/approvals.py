@@ -48,7 +48,7 @@ def await_verdict(ask: Callable[[], Plan[T]], seconds: float) -> Plan[T]:
 class ApprovalCalls(Base):
     @listing
     def approvals(
-        self, budget: str | None = None, *, page_size: int = 100
+        self, budget: str | None = None, *, page_size: int = 1000
     ) -> Pages[answers.Operation]:
         """The requests that await approval in a budget and below it, or in the key's scope."""
         return self._pages(endpoints.LIST_APPROVALS, query=given(budget=budget, limit=page_size))

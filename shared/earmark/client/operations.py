@@ -175,7 +175,7 @@ class OperationCalls(Asking):
         older_than: timedelta | None = None,
         agent: str | None = None,
         resource: str | None = None,
-        page_size: int = 100,
+        page_size: int = 1000,
     ) -> Pages[answers.Operation]:
         """Open holds, oldest first. Those that fund sub-budgets are among them."""
         query = given(state="held", agent=agent, resource=resource, limit=page_size)
@@ -192,13 +192,13 @@ class OperationCalls(Asking):
         return old_only
 
     @listing
-    def flagged(self, budget: str, *, page_size: int = 100) -> Pages[answers.Operation]:
+    def flagged(self, budget: str, *, page_size: int = 1000) -> Pages[answers.Operation]:
         """Flagged operations, the latest to be flagged first."""
         query = {"state": "flagged", "limit": page_size}
         return self._pages(endpoints.LIST_OPERATIONS, {"budget_id": budget}, query)
 
     @listing
-    def resolved(self, budget: str, *, page_size: int = 100) -> Pages[answers.Operation]:
+    def resolved(self, budget: str, *, page_size: int = 1000) -> Pages[answers.Operation]:
         """Operations whose outcome an admin gave with a reason, the latest first."""
         query = {"state": "resolved", "limit": page_size}
         return self._pages(endpoints.LIST_OPERATIONS, {"budget_id": budget}, query)

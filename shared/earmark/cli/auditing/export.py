@@ -131,7 +131,7 @@ def _still_stands(client: "Client", older: Checkpoint, now: Checkpoint) -> bool:
 def _open_holds(client: "Client", budget: str) -> set[OpenHold]:
     return {
         OpenHold(hold.operation_key, hold.state_revision, hold.amount)
-        for hold in client.holds(budget, page_size=PAGE_ENTRIES)
+        for hold in client.holds(budget)
     }
 
 

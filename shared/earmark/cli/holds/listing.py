@@ -119,7 +119,7 @@ def resolved(client: "Client", budget: str, as_json: bool) -> None:
         ]
 
     headings = ["operation", "resolved", "by", "as", ">asked", ">spent", "reason"]
-    found = client.resolved(budget, page_size=search.PAGE_SIZE)
+    found = client.resolved(budget)
     print_list(found, as_json, headings, row, "No hold has been resolved.")
 
 

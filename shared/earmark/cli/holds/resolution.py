@@ -12,7 +12,7 @@ from earmark.cli.common.output import note, print_json
 from earmark.cli.common.parallel import call_for_each, in_parallel
 from earmark.cli.holds.costs import Sharing, sharing_for
 from earmark.cli.holds.listing import is_awaiting, note_sub_budgets, print_holds
-from earmark.cli.holds.search import PAGE_SIZE, Found, summary
+from earmark.cli.holds.search import Found, summary
 from earmark.client.amounts import format_amount, parse_amount
 from earmark.client.errors import EarmarkError, NotSettled, OutcomeUnknown
 from earmark.vocabulary import Code, Effect, State
@@ -210,7 +210,7 @@ def still_held(client: "Client", holds: list[Found]) -> list[Found]:
         if len(wanted) <= _READ_ONE_BY_ONE:
             fresh = [client.operation(budget, key) for key in wanted]
         else:
-            listed = client.holds(budget, page_size=PAGE_SIZE)
+            listed = client.holds(budget)
             fresh = list(takewhile(lambda each: each.state_revision <= last, listed))
         return [
             Found(budget, o) for o in fresh if o.operation_key in wanted and o.state is State.HELD

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from earmark import Client
     from earmark.wire.answers import Budget, Operation
 
-PAGE_SIZE = 1000
-
 
 class Found(NamedTuple):
     budget: str
@@ -76,9 +74,7 @@ def holds(client: "Client", budget: str | None, only: Filter) -> list[Found]:
     """Oldest first."""
 
     def read(name: str) -> Iterable["Operation"]:
-        return filter(
-            only.admits, client.holds(name, older_than=only.older_than, page_size=PAGE_SIZE)
-        )
+        return filter(only.admits, client.holds(name, older_than=only.older_than))
 
     if budget is None:
         # The holds of a past period are open, yet no longer in `reserved`.
@@ -89,7 +85,7 @@ def holds(client: "Client", budget: str | None, only: Filter) -> list[Found]:
 def flagged(client: "Client", budget: str | None) -> list[Found]:
     """The latest to be flagged first."""
     names = [budget] if budget is not None else [each.id for each in _in_scope(client)]
-    found = _gather(lambda name: client.flagged(name, page_size=PAGE_SIZE), names)
+    found = _gather(lambda name: client.flagged(name), names)
     return sorted(found, key=lambda f: f.operation.flagged_at or f.operation.decided_at)[::-1]
 
 
