@@ -23,6 +23,8 @@ _UNCOMPRESSED: Headers = {"accept-encoding": "identity"}
 
 
 class Outgoing(NamedTuple):
+    """A request that is about to go to an upstream."""
+
     verb: str
     url: str
     headers: Headers
@@ -89,6 +91,8 @@ class UpstreamAnswer:
 
 
 class Connections:
+    """This process's pool of connections to upstreams."""
+
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
         # It keeps no cookie and takes no proxy, and adds no header of its own but Host.

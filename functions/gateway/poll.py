@@ -82,6 +82,8 @@ async def _poll_all(due: list[IndexedHold], stop_at_ms: int) -> int:
 
 
 class Poller:
+    """Asks agents about their unfinished tasks, and charges for the turns that have stopped."""
+
     def __init__(self, connections: Connections) -> None:
         self._connections, self._directory = connections, Directory(connections, credentials)
         self._reading_a_large_one = asyncio.Lock()

@@ -88,6 +88,8 @@ class Follower(ABC):
 
 
 class Relay:
+    """Forwards one call, and passes its answer back to the caller by way of a `Follower`."""
+
     def __init__(
         self, connections: Connections, caller: Caller, follower: Follower, limits: TimeLimits
     ) -> None:
@@ -198,6 +200,8 @@ class Relay:
 
 
 class Redirected(GatewayFault):
+    """The upstream answered with a redirect, which is never followed."""
+
     def __init__(self, upstream_status: int) -> None:
         cause = "The upstream answered with a redirect, which is never followed."
         super().__init__(502, "upstream_redirect", cause)

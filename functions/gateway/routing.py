@@ -25,6 +25,8 @@ _STATUSES = {
 
 
 class Gateway:
+    """The ASGI app that serves both A2A agents and LLM providers."""
+
     def __init__(
         self, service: Service, vocabularies: Vocabularies, limits: TimeLimits, url: str | None
     ) -> None:

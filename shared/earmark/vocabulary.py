@@ -20,6 +20,8 @@ EVERY_BUDGET = "*"
 
 
 class Role(StrEnum):
+    """What a key may do."""
+
     ADMIN = "admin"
     AGENT = "agent"
     OBSERVER = "observer"
@@ -28,12 +30,16 @@ class Role(StrEnum):
 
 
 class Status(StrEnum):
+    """Whether a budget permits, has been stopped for now, or has ended for good."""
+
     ACTIVE = "active"
     FROZEN = "frozen"
     CLOSED = "closed"
 
 
 class Every(StrEnum):
+    """The length of a period."""
+
     MINUTE = "minute"
     HOUR = "hour"
     DAY = "day"
@@ -50,11 +56,15 @@ class Per(StrEnum):
 
 
 class Counts(StrEnum):
+    """What a limit adds up."""
+
     AMOUNT = "amount"
     CALLS = "calls"
 
 
 class Mode(StrEnum):
+    """Whether a limit denies, or only counts and alerts."""
+
     ENFORCE = "enforce"
     WATCH = "watch"
 
@@ -74,18 +84,24 @@ class Reason(StrEnum):
 
 
 class Verdict(StrEnum):
+    """How a wait for approval ended."""
+
     APPROVE = "approve"
     REJECT = "reject"
     TIMEOUT = "timeout"
 
 
 class Effect(StrEnum):
+    """What an observation says became of an operation."""
+
     OCCURRED = "occurred"
     NONE = "none"
     UNKNOWN = "unknown"
 
 
 class State(StrEnum):
+    """Where an operation's money is."""
+
     HELD = "held"
     RELEASED = "released"
     CONSUMED = "consumed"
@@ -93,6 +109,8 @@ class State(StrEnum):
 
 
 class Flag(StrEnum):
+    """Something unusual about an operation."""
+
     DISPUTED = "disputed"
     OVERRUN = "overrun"
     SATURATED = "saturated"

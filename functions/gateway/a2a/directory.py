@@ -19,7 +19,7 @@ _OUT_OF_SERVICE = (429, 502, 503, 504)
 
 @dataclass
 class Listing:
-    """What has been fetched for one registration. A `private` card needed the credential."""
+    """One agent's card, as it was last fetched. A `private` card needed the credential."""
 
     revision: str
     credential: Credential = NO_CREDENTIAL
@@ -31,6 +31,8 @@ class Listing:
 
 
 class Directory:
+    """The cards of all upstream agents that this process has been asked for."""
+
     def __init__(self, connections: Connections, credentials: Credentials) -> None:
         self._connections, self._credentials = connections, credentials
         self._listings: dict[str, Listing] = {}

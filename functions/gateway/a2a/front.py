@@ -47,6 +47,8 @@ _ADVICE: dict[int, Headers] = {401: {"www-authenticate": "Bearer"}, 503: {"retry
 
 
 class AgentWording(NamedTuple):
+    """Words a fault as an A2A error, in the caller's dialect."""
+
     dialect: Dialect = Dialect.REST
     request_id: object = None
 

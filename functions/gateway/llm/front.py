@@ -42,6 +42,8 @@ _AWS_KEY_ID = re.compile(r"^AWS4-HMAC-SHA256 Credential=([^/]+)/")
 
 
 class ProviderWording(NamedTuple):
+    """Words a fault as the provider's own error, in the format of the endpoint at `path`."""
+
     path: str
 
     def answer(self, fault: GatewayFault) -> tuple[int, Headers, bytes]:
@@ -67,6 +69,8 @@ class _Cleared(NamedTuple):
 
 
 class ProviderFront:
+    """Serves every LLM upstream to its callers."""
+
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._accounts = Accounts(desk.service)

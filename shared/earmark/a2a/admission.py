@@ -60,7 +60,7 @@ def own_task(service: Service, owner: Owner, call: A2aCall) -> Task | None:
 
 
 class MessageAdmission:
-    """One message's way to its permit."""
+    """Gets the hold and the turn that one A2A message needs before it is forwarded."""
 
     def __init__(
         self, service: Service, payer: Payer, agent: AgentUpstream, call: A2aCall, message: Sent

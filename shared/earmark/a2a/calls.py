@@ -16,6 +16,8 @@ MAX_REFERENCES = 100
 
 
 class CallKind(Enum):
+    """The A2A operations that the gateway forwards."""
+
     SEND = auto()
     STREAM = auto()
     GET = auto()
@@ -73,7 +75,7 @@ _ROUTES = [
 
 @dataclass(frozen=True)
 class Sent:
-    """The caller's message."""
+    """The message that the caller sends to the agent."""
 
     id: str
     context_id: str | None

@@ -20,6 +20,8 @@ _ABOUT = "An Earmark agent key. The call is charged to the key's budget."
 
 
 class Interface(NamedTuple):
+    """One address at which an agent's card says that it speaks a dialect."""
+
     url: str
     binding: str
     version: str

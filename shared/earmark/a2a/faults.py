@@ -8,6 +8,8 @@ from earmark.relay.faults import NOTHING_HAPPENED, GatewayFault
 
 
 class Dialect(StrEnum):
+    """A version of A2A together with its binding, JSON-RPC or REST."""
+
     JSONRPC = "JSONRPC 1.0"
     REST = "HTTP+JSON 1.0"
     OLD_JSONRPC = "JSONRPC 0.3"
@@ -27,7 +29,7 @@ class Dialect(StrEnum):
 
 
 class Form(NamedTuple):
-    """REST clients show a message only under a `reason` that A2A defines, so each borrows one."""
+    """How one of the gateway's errors is written in A2A. REST has to borrow a standard `reason`."""
 
     http_status: int
     rpc_code: int

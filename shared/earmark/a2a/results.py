@@ -37,6 +37,8 @@ _STATES |= {str(number): state for number, state in enumerate(TaskState)}
 
 
 class Shape(StrEnum):
+    """The kinds of object that an A2A answer or event can be."""
+
     TASK = "task"
     MESSAGE = "message"
     STATUS = "statusupdate"
@@ -51,6 +53,8 @@ class Piece(NamedTuple):
 
 
 class Message(NamedTuple):
+    """An A2A message, reduced to what metering needs."""
+
     id: str
     from_user: bool
     pieces: list[Piece]
@@ -58,6 +62,8 @@ class Message(NamedTuple):
 
 
 class Artifact(NamedTuple):
+    """An A2A artifact, reduced to what metering needs."""
+
     id: str | None
     pieces: list[Piece]
 

@@ -12,6 +12,8 @@ from earmark.store.tasks import Pause
 
 
 class Phase(Enum):
+    """How far one turn of a task has come."""
+
     WAITING = auto()
     WORKING = auto()
     REPLIED = auto()

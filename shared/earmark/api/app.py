@@ -26,7 +26,7 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class Reply(NamedTuple):
-    """A `str` body is JSON text, unless `headers` give another type."""
+    """A handler's answer. A `str` body is JSON text, unless `headers` give another type."""
 
     status: int
     body: Answer | str | None = None
@@ -40,6 +40,8 @@ class Reply(NamedTuple):
 
 @dataclass(frozen=True)
 class Call:
+    """One request to the API: its caller's key, and the values in its path."""
+
     key: Key
     path: Mapping[str, str]
 

@@ -18,11 +18,15 @@ _MOST_SIGNATURES = 16
 
 
 class Signature(Struct, kw_only=True):
+    """One signature of an envelope, in base64."""
+
     keyid: str | None = None
     sig: str
 
 
 class Envelope(Struct, rename="camel"):
+    """A payload, its type and the signatures over both."""
+
     payload_type: str
     payload: str
     signatures: Annotated[list[Signature], Meta(max_length=_MOST_SIGNATURES)]

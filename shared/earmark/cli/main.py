@@ -73,6 +73,8 @@ COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in sect
 
 
 class _Commands(click.Group):
+    """The top-level group, which imports a command's module only when that command is run."""
+
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
             return super().main(*arguments, **options)

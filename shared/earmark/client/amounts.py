@@ -33,6 +33,8 @@ _NUMBER = re.compile(
 
 
 class _Written(NamedTuple):
+    """An amount as it was typed, taken apart."""
+
     number: str
     multiple: int
     labels: list[str]

@@ -46,6 +46,8 @@ def await_verdict(ask: Callable[[], Plan[T]], seconds: float) -> Plan[T]:
 
 
 class ApprovalCalls(Base):
+    """The clients' calls about requests that need a person's approval."""
+
     @listing
     def approvals(
         self, budget: str | None = None, *, page_size: int = 1000

@@ -39,6 +39,8 @@ def given(**fields: object) -> dict[str, Any]:
 
 
 class Base:
+    """The base of each group of calls: it sends requests, follows cursors and remembers units."""
+
     def __init__(self, connection: Connection, retry: Retry, wait_for_all_reports: bool) -> None:
         self._connection = connection
         self._retry = retry

@@ -17,7 +17,7 @@ from earmark.wire import answers, endpoints
 
 
 class Keep(Enum):
-    """Leaves a rule as it is, where None would clear it."""
+    """The default of an argument whose rule is to stay as it is, since None clears a rule."""
 
     KEEP = "keep"
 
@@ -27,6 +27,8 @@ _AMOUNTS = ("limit", "max_amount", "approval_above")
 
 
 class BudgetCalls(Asking):
+    """The clients' calls about budgets and their journals."""
+
     @method
     def create_budget(
         self,

@@ -1,6 +1,7 @@
 """The two clients. They share every call and differ only in how they wait."""
 
 import ssl
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, Self, TypeVar
@@ -30,7 +31,7 @@ DEFAULT_RETRY = Retry()
 
 
 class _EitherClient(
-    ApprovalCalls, BudgetCalls, LimitCalls, ToolCalls, KeyCalls, SpendCalls, UpstreamCalls
+    ApprovalCalls, BudgetCalls, LimitCalls, ToolCalls, KeyCalls, SpendCalls, UpstreamCalls, ABC
 ):
     """The settings and the calls that both clients have."""
 
@@ -54,8 +55,9 @@ class _EitherClient(
         self._other_kind: Any = None
         self._open()
 
+    @abstractmethod
     def _open(self) -> None:
-        raise NotImplementedError
+        """Gives this client its own pools of connections."""
 
     def _maker(self, kind: type[Http]) -> Callable[[], Http]:
         options = self._http_options

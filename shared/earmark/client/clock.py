@@ -17,6 +17,8 @@ def http_date(text: str | None) -> datetime | None:
 
 
 class ServerClock:
+    """This machine's clock, corrected by the dates of the server's answers."""
+
     def __init__(self) -> None:
         self._heard: tuple[str | None, float] = (None, 0)
 

@@ -38,6 +38,8 @@ _NAMES = {
 
 
 class Connection:
+    """One service's URL and one key, from which requests are built."""
+
     def __init__(self, url: str | None, key: str | None, timeout: float, own_transport: bool):
         address = _address(os.environ.get("EARMARK_URL", "") if url is None else url)
         if address.scheme == "http" and not (_LOOPBACK.fullmatch(address.host) or own_transport):

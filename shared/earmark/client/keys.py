@@ -9,6 +9,8 @@ from earmark.wire import answers, endpoints
 
 
 class KeyCalls(Base):
+    """The clients' calls about keys."""
+
     @method
     def create_key(
         self, name: str, roles: str | Sequence[str], budget: str, *, labels: Labels | None = None

@@ -93,6 +93,8 @@ def _counted(amount: int | str, counts: str, unit: str) -> int:
 
 
 class LimitCalls(Base):
+    """The clients' calls about named limits and their members."""
+
     @method
     def balance(
         self, budget: str, name: str, member: str | int | None = None

@@ -22,6 +22,8 @@ class Claimed(answers.Operation):
 
 
 class OperationCalls(Asking):
+    """The clients' calls about operations."""
+
     @method
     def authorize(
         self,

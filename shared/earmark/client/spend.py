@@ -12,6 +12,8 @@ _READINGS = 5
 
 
 class SpendCalls(Base):
+    """The clients' call for spend reports."""
+
     @method
     def spend(
         self,

@@ -43,6 +43,8 @@ def _long_numbers_as_text(value: object) -> object:
 
 
 class ToolCalls(OperationCalls):
+    """The clients' call that gets a permit for a paid tool."""
+
     @method
     def authorize_tool(
         self,

@@ -29,6 +29,8 @@ def _as_json(price: str | Mapping[str, object]) -> str | dict[str, object]:
 
 
 class UpstreamCalls(Base):
+    """The clients' calls about the gateway's upstreams."""
+
     @method
     def put_upstream(
         self,

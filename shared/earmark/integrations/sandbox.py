@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Sandbox(ExitStack):
-    """Closes the blocking clients that it made when its `with` block ends."""
+    """One test's budgets, keys and clients. Its blocking clients close with its `with` block."""
 
     def __init__(self, stack: "Stack") -> None:
         super().__init__()

@@ -19,6 +19,8 @@ _MEANING = {
 
 
 class Alert(NamedTuple):
+    """One message for the people who watch a budget."""
+
     id: str
     kind: str
     budget: str

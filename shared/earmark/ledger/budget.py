@@ -81,6 +81,8 @@ class Start(NamedTuple):
 
 
 class MemberKey(NamedTuple):
+    """What names a member: its budget, its kind such as `customer`, and its value."""
+
     budget_id: str
     per: str
     value: str
@@ -110,7 +112,7 @@ class OwnLimit(NamedTuple):
 
 @dataclass(frozen=True)
 class Budget:
-    """The head. `totals` are by limit id, and `starts` by limit name.
+    """A budget's head: its terms, its totals by limit id, and its `starts` by limit name.
 
     `denied_ms` and `flagged_ms` are when a request was last denied, and an operation last flagged.
     """

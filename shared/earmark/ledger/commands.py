@@ -13,7 +13,7 @@ from earmark.vocabulary import Verdict
 
 
 class Touches(NamedTuple):
-    """An operation brings its members with it, so `members` has only any others."""
+    """The items that a command needs. `members` leaves out those that its operations count on."""
 
     operations: tuple[str, ...] = ()
     sub_budgets: tuple[str, ...] = ()
@@ -22,7 +22,7 @@ class Touches(NamedTuple):
 
 @dataclass(frozen=True)
 class Authorize:
-    """A `tentative` request that does not fit is refused, and not denied for good.
+    """Decides a request to spend. If it is `tentative` and does not fit, it is only refused.
 
     With a `claim`, a new permit is claimed in the commit that holds its amount. Without
     `await_approval`, a request that needs a person's approval is denied.
@@ -41,6 +41,8 @@ class Authorize:
 
 @dataclass(frozen=True)
 class Delegate:
+    """Holds an amount and creates a sub-budget with it."""
+
     request: Request
     sub_budget: str
     terms: Terms
@@ -55,6 +57,8 @@ class Delegate:
 
 @dataclass(frozen=True)
 class Settle:
+    """Applies the observations and sub-budgets' reports that wait on these operations."""
+
     operation_keys: tuple[str, ...]
     kind: Literal["settle"] = "settle"
 
@@ -65,6 +69,8 @@ class Settle:
 
 @dataclass(frozen=True)
 class Refund:
+    """Gives back some of what an operation consumed, once for each `refund_key`."""
+
     by: str
     operation_key: str
     refund_key: str
@@ -80,6 +86,8 @@ class Refund:
 
 @dataclass(frozen=True)
 class Review:
+    """Gives a person's verdict on a request that awaits approval."""
+
     by: str
     operation_key: str
     verdict: Verdict
@@ -105,7 +113,7 @@ class TimeOut:
 
 @dataclass(frozen=True)
 class ChangeTerms:
-    """Replaces version `replaces` only, so a dead caller's change cannot undo a later one."""
+    """Sets new terms over version `replaces` only, so that it cannot undo a later change."""
 
     attempt: str
     by: str
@@ -142,6 +150,8 @@ class SetMemberLimits:
 
 @dataclass(frozen=True)
 class Close:
+    """Closes a budget for good."""
+
     by: str
     kind: Literal["close"] = "close"
 

@@ -40,7 +40,7 @@ class Waiting(NamedTuple):
 
 @dataclass(frozen=True)
 class Refusal:
-    """The ledger's answer to a command that it will not carry out.
+    """The ledger's answer to a command that it will not carry out. It is returned, not raised.
 
     `detail` says what happened, whether money moved and what to do next.
     """

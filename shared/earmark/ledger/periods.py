@@ -14,6 +14,8 @@ _QUARTER_HOUR_MS = 15 * _MINUTE_MS
 
 @dataclass(frozen=True)
 class Period:
+    """How often a limit's totals start again, and in which time zone."""
+
     every: Every
     time_zone: str
 

@@ -8,6 +8,8 @@ from earmark.vocabulary import State
 
 
 class Event(Enum):
+    """Something that can take an operation to another state."""
+
     # An observation is applied.
     OBSERVED_NONE = auto()
     OBSERVED_OCCURRED = auto()

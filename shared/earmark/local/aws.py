@@ -38,7 +38,7 @@ def environment(endpoint: str, caller: str) -> dict[str, str]:
 
 
 class LocalAws:
-    """Ignores the profiles, credentials, proxies and endpoints of the process that it is in."""
+    """Makes clients of an engine, ignoring this process's profiles, credentials and proxies."""
 
     def __init__(self, endpoint: str) -> None:
         if urlsplit(endpoint).hostname not in ("127.0.0.1", "localhost", "::1"):

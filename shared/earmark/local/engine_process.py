@@ -20,7 +20,7 @@ _COMPLAINT_SECONDS = 60
 
 
 class EngineProcess:
-    """Serves at `endpoint`, whose path is a secret: other users can reach a loopback port."""
+    """The engine's process. Its `endpoint` has a secret path, since any user can reach a port."""
 
     def __init__(self, database: Path | None) -> None:
         server, token = Server(), secrets.token_urlsafe()

@@ -26,6 +26,8 @@ def missing() -> str | None:
 
 
 class GatewayProcess:
+    """The child process that serves the gateway on `listener`."""
+
     def __init__(
         self, function: "Function", environment: Mapping[str, str], listener: socket.socket
     ) -> None:

@@ -43,7 +43,10 @@ _PRELOADED = (
 
 
 class Host:
-    """Forks its children on construction, before any thread exists."""
+    """The running stack: its engine, functions, stream and schedule.
+
+    Forks its children on construction, before any thread exists.
+    """
 
     def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
         self._settings, self._cleanup = settings, cleanup

@@ -18,6 +18,8 @@ _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/java
 
 
 class HttpApi:
+    """Turns each HTTP request into an event for its route's function, and the result into HTTP."""
+
     def __init__(self, functions: Iterable[Function], invoke: Callable[[str, Json], Any]) -> None:
         self._invoke = invoke
         self._functions = {route: f.name for f in functions for route in f.routes}

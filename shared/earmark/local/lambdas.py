@@ -55,12 +55,16 @@ class Context:
 
 
 class _Worker(NamedTuple):
+    """One warm process of a function."""
+
     pid: int
     connection: Connection
     invocations: int = 0
 
 
 class Lambda:
+    """One function of the template, and the pool of processes that run it."""
+
     def __init__(
         self,
         function: Function,

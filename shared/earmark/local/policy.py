@@ -20,6 +20,8 @@ _HASH_KEY = "pk"
 
 
 class ItemAction(NamedTuple):
+    """What one DynamoDB request does to one item or index."""
+
     name: str
     table: str
     key: Json

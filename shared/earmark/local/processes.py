@@ -14,6 +14,8 @@ _parents_own: set[socket.socket] = set()
 
 
 class Child(NamedTuple):
+    """A forked process, and the socket whose closing ends it."""
+
     pid: int
     line: socket.socket
 

@@ -22,6 +22,8 @@ _READ_BYTES = 1 << 16
 
 
 class HttpRequest(NamedTuple):
+    """One request, with its whole body."""
+
     method: str
     target: str
     headers: Message
@@ -29,6 +31,8 @@ class HttpRequest(NamedTuple):
 
 
 class Response(NamedTuple):
+    """One answer, with its whole body."""
+
     status: int
     body: bytes
     headers: Sequence[tuple[str, str]] = (("Content-Type", "application/json"),)
@@ -52,7 +56,7 @@ def only_at(
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Listens at once, and answers from `start` on."""
+    """An HTTP server that listens at once, and answers from `start` on."""
 
     allow_reuse_address = True
     daemon_threads = True

@@ -74,7 +74,10 @@ def deliver(mapping: StreamMapping, batch: list[Json], invoke: Callable[[str, Js
 
 
 class Stream:
-    """Delivers each record at least once. It starts after the bookmark in `notes`, if any."""
+    """A table's stream, on its way to the functions that the template maps it to.
+
+    Delivers each record at least once. It starts after the bookmark in `notes`, if any.
+    """
 
     def __init__(
         self,

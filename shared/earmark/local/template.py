@@ -32,6 +32,8 @@ _Loader.add_multi_constructor("!", _long_form)
 
 @dataclass(frozen=True)
 class Function:
+    """One function, as the template defines it."""
+
     name: str
     handler: str
     code: Path
@@ -45,6 +47,8 @@ class Function:
 
 @dataclass(frozen=True)
 class StreamMapping:
+    """Which of a table's changes go to a function, and how a failed batch is retried."""
+
     function: str
     table: str
     patterns: list[Json]
@@ -55,7 +59,10 @@ class StreamMapping:
 
 
 class Template:
-    """Resolves references through `values`. One that is missing there stands for itself."""
+    """The parsed template.
+
+    Resolves references through `values`. One that is missing there stands for itself.
+    """
 
     def __init__(self, values: Mapping[str, object] | None = None) -> None:
         source = (PROJECT / "template.yaml").read_text(encoding="utf-8")

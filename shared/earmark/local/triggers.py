@@ -17,6 +17,8 @@ KEPT_ALERTS = 1000
 
 
 class Schedule:
+    """Runs the scheduled functions, as EventBridge does."""
+
     def __init__(
         self, functions: list[str], seconds: float | None, invoke: Callable[[str, Json], Any]
     ) -> None:

@@ -24,7 +24,7 @@ _NO_INPUT = InputBound(0, 0, 0)
 
 @dataclass(eq=False)
 class Quote:
-    """One request and its worst case in `unit`: `base`, and `per_token` for each of the cap.
+    """One request's worst case in `unit`: `base`, plus `per_token` for each token of output.
 
     Without a `format` the endpoint's usage is not read, and the call counts as its hold.
     """

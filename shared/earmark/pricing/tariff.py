@@ -14,6 +14,8 @@ _LONGEST_NAME = 256
 
 
 class Tier(StrEnum):
+    """How an A2A turn's cost was found, from the most exact way to the least."""
+
     SELF_REPORTED = "self_reported"
     PROVIDER_TOKENIZER = "provider_tokenizer"
     GENERIC = "generic"

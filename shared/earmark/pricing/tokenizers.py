@@ -58,6 +58,8 @@ def _sentencepiece(data: bytes) -> Tokenizer:
 
 @dataclass(frozen=True)
 class Pin:
+    """One vocabulary: the models that use it, where it is published, and its SHA-256."""
+
     models: str
     url: str
     sha256: str

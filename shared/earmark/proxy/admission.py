@@ -24,6 +24,8 @@ from earmark.vocabulary import MAX_AMOUNT, Code, Counts, Per, Reason
 
 
 class Permitted(NamedTuple):
+    """An LLM call that may be sent, and the hold that pays for it."""
+
     hold: GatewayHold
     call: LlmCall
 
@@ -49,7 +51,7 @@ def quoted(account: Account, route: Route, body: bytes, headers: Mapping[str, st
 
 
 class CallAdmission:
-    """One call's way to its permit. Every method but `pause_seconds` blocks on the ledger."""
+    """Gets the hold that one LLM call needs. All but `pause_seconds` block on the ledger."""
 
     def __init__(self, account: Account, payer: Payer, quote: Quote, wait_seconds: float) -> None:
         self._account, self._payer, self._quote = account, payer, quote

@@ -12,6 +12,8 @@ from earmark.vocabulary import Code
 
 
 class Purpose(Enum):
+    """What a request to a provider does, which decides whether it is charged."""
+
     METERED = auto()
     COUNT_TOKENS = auto()
     LIST_MODELS = auto()

@@ -21,6 +21,8 @@ GATEWAY = "earmark:gateway"
 
 
 class HoldDenied(Exception):
+    """The budget denied the hold for a relayed call."""
+
     def __init__(self, operation: Operation) -> None:
         super().__init__(operation.decision.reason)
         self.operation = operation

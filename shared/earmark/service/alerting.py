@@ -23,6 +23,8 @@ _LONGEST_SUBJECT = 99
 
 @dataclass(frozen=True)
 class Topic:
+    """The SNS topic that alerts go to."""
+
     client: "SNSClient"
     arn: str
 

@@ -24,6 +24,8 @@ _DESCENDANTS_CLOSED_AT_ONCE = 25
 
 
 class Delegated(NamedTuple):
+    """A new sub-budget, with its agent's key and that key's secret."""
+
     budget: Budget
     key: Key
     secret: str

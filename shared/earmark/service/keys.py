@@ -103,6 +103,8 @@ def _working(service: Service, key_ids: Sequence[str]) -> list[Key]:
 
 
 class Authenticator:
+    """Finds the key that a secret belongs to, and remembers it for a few seconds."""
+
     def __init__(self, service: Service) -> None:
         self._recent = Recent(
             service.clock, lambda key_id: next(iter(_working(service, [key_id])), None)

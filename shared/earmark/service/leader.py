@@ -33,6 +33,8 @@ _MOST_STRIKES = 2
 
 
 class _Sent(Enum):
+    """What became of a group's transaction."""
+
     COMMITTED = auto()
     CANCELLED = auto()
     # The lease has passed to another caller, or the commit may yet land.
@@ -50,6 +52,8 @@ def lead(service: Service, budget_id: str, spare_ms: int) -> dict[Address, Book]
 
 
 class _Tenure:
+    """One caller's time as the leader of a budget's inbox."""
+
     def __init__(self, service: Service, budget_id: str, spare_ms: int) -> None:
         self._service, self._store, self._budget_id = service, service.store, budget_id
         self.holder, self.started_ms = service.nonce(), service.clock.now_ms()

@@ -13,7 +13,10 @@ _MOST_KEPT = 10_000
 
 
 class Recent(Generic[Value]):
-    """What `read` does not find is not remembered, so something new is seen at once."""
+    """A short-lived cache.
+
+    What `read` does not find is not remembered, so something new is seen at once.
+    """
 
     def __init__(self, clock: Clock, read: Callable[[str], Value]) -> None:
         self._clock, self._read = clock, read

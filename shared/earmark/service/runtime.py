@@ -20,6 +20,8 @@ _LONGEST_BACKOFF_MS = 400
 
 
 class Clock:
+    """The real time, in milliseconds."""
+
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
 
@@ -28,6 +30,8 @@ class Clock:
 
 
 class Threads:
+    """Runs jobs side by side, in real threads."""
+
     def map(
         self, work: Callable[[Value], Result], values: Sequence[Value], most: int
     ) -> list[Result]:
@@ -48,6 +52,8 @@ class Threads:
 
 
 class Refused(Exception):
+    """Carries a `Refusal` from where it was met up to the API, which answers with it."""
+
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal.detail)
         self.refusal = refusal
@@ -66,6 +72,8 @@ def unknown_budget(budget_id: str) -> Refused:
 
 @dataclass(frozen=True)
 class Service:
+    """What every service function is given: the store, and its time, chance and threads."""
+
     store: Store
     clock: Clock = field(default_factory=Clock)
     # Keeps no state, so processes that were forked or restored from one snapshot still differ.
@@ -86,6 +94,8 @@ class Service:
 
 @dataclass(frozen=True)
 class Deadline:
+    """The moment by which a request has to be answered."""
+
     service: Service
     at_ms: int
 

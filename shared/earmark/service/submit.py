@@ -70,6 +70,8 @@ def submit_authorization(
 
 @dataclass
 class _Submission:
+    """One caller's attempts to get one command committed."""
+
     service: Service
     budget_id: str
     command: Command

@@ -27,6 +27,8 @@ _OLD_BUDGETS_PER_RUN = 1000
 
 @dataclass
 class Swept:
+    """What one run of the sweep did and found."""
+
     settled: int = 0
     oldest_pending_seconds: int = 0
     oldest_hold_seconds: int = 0
@@ -47,6 +49,8 @@ def sweep(service: Service, old_hold_seconds: int, stop_at_ms: int) -> Swept:
 
 
 class _Run:
+    """One run of the sweep."""
+
     def __init__(self, service: Service, old_hold_seconds: int) -> None:
         self._service, self._store = service, service.store
         self._old_hold_seconds = old_hold_seconds

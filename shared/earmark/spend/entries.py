@@ -7,14 +7,21 @@ import msgspec
 
 
 class _Members(msgspec.Struct, rename="camel", kw_only=True, gc=False):
-    """Other members are passed over. Checking a journal is the auditor's job."""
+    """The base of each object that a report reads.
+
+    Other members are passed over. Checking a journal is the auditor's job.
+    """
 
 
 class Period(_Members):
+    """The time zone in which a budget's days turn."""
+
     time_zone: str
 
 
 class Terms(_Members):
+    """The parts of a budget's terms that a report needs."""
+
     unit: str
     period: Period | None = None
 
@@ -24,15 +31,21 @@ class Terms(_Members):
 
 
 class Consumption(_Members):
+    """The amount that a decision was asked for."""
+
     requested: int
 
 
 class OperationAfter(_Members):
+    """What an operation counts as after an entry."""
+
     state: Literal["held", "consumed", "released", "denied"]
     consumed: int
 
 
 class Entry(_Members, tag_field="kind", kw_only=True):
+    """The members that every journal entry has."""
+
     budget: str
     state_revision: int
     at: Annotated[datetime, msgspec.Meta(tz=True)]
@@ -41,10 +54,14 @@ class Entry(_Members, tag_field="kind", kw_only=True):
 
 
 class Created(Entry, tag="created"):
+    """The first entry of a journal."""
+
     terms: Terms
 
 
 class Decision(Entry, tag="decision"):
+    """A permit, a denial, or the start of a wait for approval."""
+
     operation_key: str
     agent: str
     resource: str
@@ -67,14 +84,18 @@ class Posting(Entry):
 
 
 class Observation(Posting, tag="observation"):
+    """The settlement of one observation."""
+
     evidence: dict[str, Any] | None = None
 
 
 class Refund(Posting, tag="refund"):
-    pass
+    """Consumed money that an admin has given back."""
 
 
 class Review(Posting, tag="review"):
+    """The verdict on a request that awaited approval."""
+
     verdict: Literal["approve", "reject", "timeout"]
 
 

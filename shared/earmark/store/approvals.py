@@ -11,6 +11,8 @@ from earmark.store.reminders import Reminder
 
 
 class Queued(NamedTuple):
+    """An operation in the directory of approvals, and the cursor that resumes after it."""
+
     cursor: str
     budget_id: str
     operation: Operation

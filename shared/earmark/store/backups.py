@@ -30,6 +30,8 @@ class ItemKind(StrEnum):
 
 
 class Owned(NamedTuple):
+    """An item of the ledger, and the budget that it belongs to."""
+
     kind: ItemKind
     budget_id: str
     item: Item

@@ -95,6 +95,8 @@ def aws_client(service: str, config: Config = CLIENT_CONFIG) -> Any:
 
 @dataclass(frozen=True)
 class Store:
+    """The ledger and inbox tables. A call that fails raises a `StoreError`."""
+
     client: "DynamoDBClient"
     ledger_table: str
     inbox_table: str

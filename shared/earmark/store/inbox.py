@@ -37,6 +37,8 @@ _LEASE = ItemFormat(attributes=["holder", "expires", *_LEASE_NUMBERS])
 
 
 class Ticket(NamedTuple):
+    """A command that waits in a budget's inbox."""
+
     address: Address
     command: Command
 
@@ -52,9 +54,10 @@ class Ticket(NamedTuple):
 
 
 class Lease(NamedTuple):
-    """Held until `until_ms`. Until `busy_until_ms`, a lone commit would probably lose.
+    """The right to commit for a budget's inbox, which its holder has until `until_ms`.
 
-    `crowd` is how many tickets the holder last saw waiting.
+    Until `busy_until_ms`, a lone commit would probably lose. `crowd` is how many tickets the holder
+    last saw waiting.
     """
 
     until_ms: int = 0

@@ -27,6 +27,8 @@ APPROVAL_DIRECTORY = "APPROVALS"
 
 
 class Address(NamedTuple):
+    """An item's partition key and sort key."""
+
     pk: str
     sk: str
 

@@ -29,6 +29,8 @@ class IndexedHold(NamedTuple):
 
 
 class Pending(NamedTuple):
+    """An entry of the index of operations that await settlement."""
+
     budget_id: str
     operation_key: str
     since_ms: int
@@ -88,6 +90,8 @@ def _range(store: Store, condition: str, values: Item, limit: int) -> tuple[list
 
 
 class _Source(NamedTuple):
+    """One partition of an index."""
+
     index_name: str
     attribute: str
     partition: str

@@ -30,6 +30,8 @@ class _Registered:
 
 @dataclass(frozen=True, kw_only=True)
 class AgentUpstream(_Registered):
+    """An A2A agent behind the gateway."""
+
     ceiling: int
     tariff: Tariff
     kind: Literal["a2a"] = "a2a"
@@ -37,7 +39,7 @@ class AgentUpstream(_Registered):
 
 @dataclass(frozen=True, kw_only=True)
 class LlmUpstream(_Registered):
-    """One in a `region` of AWS that has no credential is called under the gateway's own role."""
+    """An LLM provider. With a `region` and no credential, the gateway's own role calls it."""
 
     provider: str
     unit: str

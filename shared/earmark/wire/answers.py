@@ -12,6 +12,8 @@ Item = TypeVar("Item")
 
 
 class Answer(BaseModel):
+    """The base of every answer."""
+
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
@@ -22,7 +24,10 @@ class Answer(BaseModel):
 
 
 class Page(Answer, Generic[Item]):
-    """Pass `next` back as `?cursor=` until it is null. A page can be short, or empty."""
+    """One page of a list.
+
+    Pass `next` back as `?cursor=` until it is null. A page can be short, or empty.
+    """
 
     items: list[Item]
     next: str | None
@@ -60,10 +65,14 @@ class AwaitingApproval(Problem):
 
 
 class Health(Answer):
+    """That the API is up."""
+
     status: Literal["ok"]
 
 
 class BudgetPeriod(Answer):
+    """How often totals start again, and in which time zone."""
+
     every: Every
     time_zone: str
 
@@ -103,6 +112,8 @@ class Balance(Answer):
 
 
 class MemberLimit(Answer):
+    """A member that has a limit of its own."""
+
     member: str
     own_limit: int
 
@@ -115,7 +126,10 @@ class Block(Answer):
 
 
 class Budget(Answer):
-    """The totals are those of the budget's own `limit`. A closed budget can be `frozen` too."""
+    """A budget's terms and totals.
+
+    The totals are those of the budget's own `limit`. A closed budget can be `frozen` too.
+    """
 
     id: str
     unit: str
@@ -156,7 +170,9 @@ class Consumption(Answer):
 
 
 class Decision(Answer):
-    """`receipt` is the digest of the decision's journal entry.
+    """The decision on a request.
+
+    `receipt` is the digest of the decision's journal entry.
 
     `room` is the least amount that any enforced limit had available, and `maxAmount` and
     `approvalAbove` the least that the budget or an ancestor has. `wouldDenyBy` names the watching
@@ -178,11 +194,15 @@ class Decision(Answer):
 
 
 class Permit(Decision):
+    """A decision that holds the amount, so that the agent may spend it."""
+
     decision: Literal["permit"]
 
 
 class Denial(Decision, Problem):
-    """`deniedBy` is the budget whose terms refused: this one, or an ancestor.
+    """A decision that refuses the request for good.
+
+    `deniedBy` is the budget whose terms refused: this one, or an ancestor.
 
     For `over_limit`, the totals and `resetsAt` are those of the limit that had no room, and
     `limitName` is null if that is the budget's own. An ancestor's totals are not shown.
@@ -201,7 +221,10 @@ class Denial(Decision, Problem):
 
 
 class Check(Answer):
-    """`room` is null where the operation key is what stands in the way."""
+    """What an authorization would get now.
+
+    `room` is null where the operation key is what stands in the way.
+    """
 
     would_permit: bool
     reason: str | None
@@ -215,7 +238,10 @@ class Check(Answer):
 
 
 class Observation(Answer):
-    """`stateRevision` is that of the entry that applied it, and null until then."""
+    """A report on an operation.
+
+    `stateRevision` is that of the entry that applied it, and null until then.
+    """
 
     observer: str
     effect: Effect
@@ -227,7 +253,7 @@ class Observation(Answer):
 
 
 class Approval(Answer):
-    """`by`, `reason` and `at` are the verdict's."""
+    """A request's wait for a person's verdict. `by`, `reason` and `at` are the verdict's."""
 
     status: Literal["awaiting", "approved", "rejected", "timed_out", "withdrawn"]
     review_by: datetime
@@ -237,7 +263,9 @@ class Approval(Answer):
 
 
 class Operation(Answer):
-    """`consumed` is net of refunds. `pending` is true while a report awaits settlement.
+    """One purchase.
+
+    `consumed` is net of refunds. `pending` is true while a report awaits settlement.
 
     `resetsAt` ends the period of the budget's own limit that it counts in.
     """
@@ -273,13 +301,18 @@ class Operation(Answer):
 
 
 class Totals(Answer):
+    """The budget's own limit, as a journal entry leaves it."""
+
     limit: int
     consumed: int
     reserved: int
 
 
 class JournalEntry(Answer):
-    """Further members depend on `kind`. `digest` covers every member but itself."""
+    """One change to a budget.
+
+    Further members depend on `kind`. `digest` covers every member but itself.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -293,6 +326,8 @@ class JournalEntry(Answer):
 
 
 class Key(Answer):
+    """A caller's key, without its secret."""
+
     id: str
     name: str
     roles: list[Role]
@@ -303,6 +338,8 @@ class Key(Answer):
 
 
 class IssuedKey(Key):
+    """A new key, with the secret that is shown only this once."""
+
     secret: str
 
     def __repr_args__(self) -> Any:
@@ -310,6 +347,8 @@ class IssuedKey(Key):
 
 
 class SubBudget(Answer):
+    """A sub-budget, and a key for its agent."""
+
     budget: Budget
     key: IssuedKey
     replayed: bool
@@ -317,6 +356,8 @@ class SubBudget(Answer):
 
 
 class Signature(Answer):
+    """One signature of an envelope, in base64."""
+
     keyid: str
     sig: str
 
@@ -330,4 +371,6 @@ class Envelope(Answer):
 
 
 class PublicKey(Answer):
+    """The key that verifies checkpoints."""
+
     pem: str

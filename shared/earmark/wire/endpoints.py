@@ -20,28 +20,31 @@ _OPERATION = _BUDGET + "/operations/{operation_key}"
 
 
 class BudgetPage(Page[answers.Budget]):
-    pass
+    """One page of budgets."""
 
 
 class MemberLimitPage(Page[answers.MemberLimit]):
-    pass
+    """One page of the members that have a limit of their own."""
 
 
 class KeyPage(Page[answers.Key]):
-    pass
+    """One page of keys."""
 
 
 class OperationPage(Page[answers.Operation]):
-    pass
+    """One page of operations."""
 
 
 class JournalPage(Page[answers.JournalEntry]):
-    pass
+    """One page of journal entries."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`answers` leaves out the problems that any call can have, such as 401 and 503."""
+    """One call of the API.
+
+    `answers` leaves out the problems that any call can have, such as 401 and 503.
+    """
 
     method: str
     path: str

@@ -41,6 +41,8 @@ def _repeated(names: list[str]) -> str | None:
 
 
 class Request(BaseModel):
+    """The base of every body and query."""
+
     # A function builds the validators of its own routes only.
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -53,12 +55,14 @@ class Request(BaseModel):
 
 
 class Period(Request):
+    """How often totals start again, and in which time zone."""
+
     every: Every
     time_zone: TimeZone = "UTC"
 
 
 class Limit(Request):
-    """`per` is a label's name, or `agent`, `resource` or `request`."""
+    """A named limit. `per` is a label's name, or `agent`, `resource` or `request`."""
 
     name: Name
     limit: Amount
@@ -70,6 +74,8 @@ class Limit(Request):
 
 
 class Rules(Request):
+    """The terms of a budget that are optional and can be changed."""
+
     max_amount: Amount | None = None
     approval_above: Amount | None = None
     allowed_resources: ResourcePatterns | None = None
@@ -86,6 +92,8 @@ class Rules(Request):
 
 
 class NewBudget(Rules):
+    """A top-level budget to create."""
+
     id: Name
     unit: Unit
     limit: Amount
@@ -93,6 +101,8 @@ class NewBudget(Rules):
 
 
 class NewSubBudget(Rules):
+    """A part of a budget to hand to another agent."""
+
     operation_key: OperationKey
     name: Name
     limit: PositiveAmount
@@ -101,7 +111,9 @@ class NewSubBudget(Rules):
 
 
 class BudgetChange(Rules):
-    """Only the fields that are present change. Null clears a rule.
+    """A change of terms.
+
+    Only the fields that are present change. Null clears a rule.
 
     `limits` replaces the whole list. With `supersedes`, nothing changes unless that is still the
     budget's `limitDigest`.
@@ -122,7 +134,10 @@ class BudgetChange(Rules):
 
 
 class MemberLimit(Request):
-    """A `limit` of 0 blocks the member, and null gives it the usual amount again."""
+    """One member's own limit.
+
+    A `limit` of 0 blocks the member, and null gives it the usual amount again.
+    """
 
     member: Line
     limit: Amount | None
@@ -142,10 +157,14 @@ class MemberLimits(Request):
 
 
 class BalanceQuery(Request):
+    """The member whose totals are wanted, on a limit that has members."""
+
     member: Line | None = None
 
 
 class NewKey(Request):
+    """A key to issue."""
+
     name: Principal
     roles: Annotated[list[Role], Field(min_length=1, max_length=len(Role))]
     budget: Scope
@@ -159,7 +178,9 @@ class NewKey(Request):
 
 
 class Authorization(Request):
-    """A `tentative` request that does not fit gets 409 `no_room`, and its key stays unused.
+    """A request to spend.
+
+    A `tentative` request that does not fit gets 409 `no_room`, and its key stays unused.
 
     Without `awaitApproval`, one that needs a person's approval is denied and holds nothing.
     """
@@ -176,15 +197,21 @@ class Authorization(Request):
 
 
 class NewReview(Request):
+    """A person's verdict on a request that awaits approval."""
+
     verdict: Literal["approve", "reject"]
     reason: Line
 
 
 class Claim(Request):
+    """A claim on a permit's one run."""
+
     claim_key: Line
 
 
 class NewObservation(Request):
+    """A report of what became of an operation."""
+
     effect: Effect
     amount: Amount | None = None
     unit: Unit | None = None
@@ -201,6 +228,8 @@ class NewObservation(Request):
 
 
 class NewRefund(Request):
+    """Consumed money to give back."""
+
     refund_key: OperationKey
     amount: PositiveAmount
     unit: Unit
@@ -208,23 +237,32 @@ class NewRefund(Request):
 
 
 class PageQuery(Request):
+    """The page that is wanted, of a list whose cursor is an id."""
+
     cursor: Annotated[str, Field(pattern="^[!-~]{1,640}$")] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
 
 
 class ScopedQuery(PageQuery):
-    """`budget` narrows the list to one budget and those below it."""
+    """The page that is wanted, of a list that spans budgets.
+
+    `budget` narrows the list to one budget and those below it.
+    """
 
     budget: BudgetId | None = None
 
 
 class RevisionQuery(Request):
+    """The page that is wanted, of a list whose cursor is a revision."""
+
     cursor: Annotated[int, Field(ge=1, le=MAX_TOTAL)] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
 
 
 class OperationsQuery(RevisionQuery):
-    """`held` lists open holds, oldest first. `flagged` and `resolved` have the latest first.
+    """The operations that are wanted.
+
+    `held` lists open holds, oldest first. `flagged` and `resolved` have the latest first.
 
     `resource` is a name, or a prefix that ends in `*`.
     """
@@ -235,6 +273,6 @@ class OperationsQuery(RevisionQuery):
 
 
 class JournalQuery(RevisionQuery):
-    """The cursor is the first revision to return."""
+    """The entries that are wanted. The cursor is the first revision to return."""
 
     order: Literal["asc", "desc"] = "asc"

@@ -26,7 +26,10 @@ Day = Annotated[date, BeforeValidator(_written_as_a_day)]
 
 
 class SpendQuery(Request):
-    """Both days are included, in the time zone of the top-level budget."""
+    """The report that is wanted.
+
+    Both days are included, in the time zone of the top-level budget.
+    """
 
     start: Day = Field(alias="from")
     end: Day = Field(alias="to")
@@ -62,7 +65,10 @@ class JournalPosition(Answer):
 
 
 class SpendPage(Page[SpendRow]):
-    """Rows and journals are both paged. Pages of one `version` are parts of one answer."""
+    """One page of a spend report.
+
+    Rows and journals are both paged. Pages of one `version` are parts of one answer.
+    """
 
     unit: str
     time_zone: str

@@ -8,11 +8,11 @@ _UPSTREAM = "/v1/upstreams/{name}"
 
 
 class UpstreamPage(Page[upstreams.Upstream]):
-    pass
+    """One page of upstreams."""
 
 
 class TracePage(Page[upstreams.Trace]):
-    pass
+    """One page of traces."""
 
 
 PUT_UPSTREAM = Endpoint(

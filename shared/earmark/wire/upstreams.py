@@ -141,7 +141,7 @@ class UpstreamSettings(Request):
 
 
 class Upstream(Answer):
-    """The gateway serves it at `path`.
+    """An agent or a provider, which the gateway serves at `path`.
 
     For an agent, `prices` says where a token's price comes from. A provider's are its own.
     """
@@ -163,10 +163,14 @@ class Upstream(Answer):
 
 
 class TraceQuery(PageQuery):
+    """The A2A task whose story is wanted."""
+
     task_id: Annotated[str, Field(min_length=1, max_length=MAX_TASK_ID_CHARACTERS)]
 
 
 class StateSeen(Answer):
+    """A state that a task was seen in, and when."""
+
     state: str
     at: datetime
 
@@ -184,7 +188,10 @@ class TraceTurn(Answer):
 
 
 class Trace(Answer):
-    """`cost` covers every turn, also the `earlierTurns` that are too old to be listed."""
+    """The story of one A2A task.
+
+    `cost` covers every turn, also the `earlierTurns` that are too old to be listed.
+    """
 
     task_id: str
     upstream: str

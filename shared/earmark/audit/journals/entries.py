@@ -6,6 +6,8 @@ from earmark.audit.values import Count, JsonObject, Moment, Name, Positive
 
 
 class Checkpoint(JsonObject, omit_defaults=True):
+    """What the service signs: a journal's latest revision and digest."""
+
     budget: str
     state_revision: Positive
     digest: str
@@ -17,17 +19,23 @@ class Checkpoint(JsonObject, omit_defaults=True):
 
 
 class Totals(JsonObject):
+    """A limit's amount and totals, as an entry states them."""
+
     limit: Count
     consumed: Count
     reserved: Count
 
 
 class Period(JsonObject):
+    """How often totals start again, and in which time zone."""
+
     every: Literal["minute", "hour", "day", "week", "month"]
     time_zone: str
 
 
 class LimitTerms(JsonObject):
+    """A named limit, as a budget's terms state it."""
+
     name: str
     limit: Count
     counts: Literal["amount", "calls"] = "amount"
@@ -38,12 +46,16 @@ class LimitTerms(JsonObject):
 
 
 class NamedTotals(Totals):
+    """The totals of a named limit, or of one member on it."""
+
     name: str
     member: str | None = None
     resets_at: Moment | None = None
 
 
 class Terms(JsonObject):
+    """A budget's limit and rules, as an entry states them."""
+
     id: str
     unit: Name
     limit: Count
@@ -59,6 +71,8 @@ class Terms(JsonObject):
 
 
 class Parent(JsonObject):
+    """The hold that funds a sub-budget."""
+
     budget: str
     operation_key: str
     ends_at: Moment | None = None
@@ -84,6 +98,8 @@ class PostedOperation(JsonObject):
 
 
 class ChildTotals(JsonObject):
+    """What a sub-budget has reported to its parent."""
+
     state_revision: Positive
     consumed: Count
     reserved: Count
@@ -91,6 +107,8 @@ class ChildTotals(JsonObject):
 
 
 class Entry(JsonObject, kw_only=True, tag_field="kind"):
+    """The members that every journal entry has."""
+
     budget: str
     state_revision: Positive
     at: Moment
@@ -115,11 +133,15 @@ class SetsTerms(Entry, kw_only=True):
 
 
 class Created(SetsTerms, tag="created"):
+    """The first entry of a journal."""
+
     resets_at: Moment | None = None
     parent: Parent | None = None
 
 
 class Changed(SetsTerms, tag="terms"):
+    """An admin's change of terms."""
+
     supersedes: str
 
 
@@ -128,16 +150,22 @@ class Closed(Changed, tag="closed"):
 
 
 class NewPeriod(Entry, tag="period"):
+    """The turn of the period of the budget's own limit."""
+
     resets_at: Moment
 
 
 class MemberLimit(StatesLimits, tag="member_limit"):
+    """A change to one member's own limit."""
+
     limit_name: str
     member: str
     own_limit: Count | None = None
 
 
 class Decision(StatesLimits, tag="decision"):
+    """A permit, a denial, or the start of a wait for approval."""
+
     operation_key: Name
     agent: str
     key_id: str
@@ -167,6 +195,8 @@ class Posting(StatesLimits, kw_only=True):
 
 
 class Observation(Posting, tag="observation"):
+    """The settlement of one observation."""
+
     observer: str
     effect: Literal["occurred", "none", "unknown"]
     amount: Count | None = None
@@ -175,16 +205,22 @@ class Observation(Posting, tag="observation"):
 
 
 class SubBudgetReport(Posting, tag="sub_budget"):
+    """The settlement of a sub-budget's report, on the hold that funds it."""
+
     sub_budget: str
     report: ChildTotals
 
 
 class Refund(Posting, tag="refund"):
+    """Consumed money that an admin has given back."""
+
     refund_key: str
     amount: Count
 
 
 class Review(Posting, tag="review"):
+    """The verdict on a request that awaited approval."""
+
     verdict: Literal["approve", "reject", "timeout"]
     by: str | None = None
 

@@ -27,6 +27,8 @@ class EvaluationInput(ClosedObject, frozen=True):
 
 
 class Evaluation(ClosedObject, frozen=True):
+    """Whether a policy could be evaluated for the decision, and on which inputs."""
+
     status: Literal["evaluated", "not-evaluated"]
     inputs: list[EvaluationInput]
     unavailable_input: list[InputName] | UnsetType = UNSET
@@ -45,6 +47,8 @@ class Delegator(JsonObject):
 
 
 class RequestedResource(JsonObject):
+    """What an agent asked to use, and how its arguments are bound."""
+
     id: str
     kind: str
     binding: Literal["digest-bound", "not-bindable"]
@@ -52,6 +56,8 @@ class RequestedResource(JsonObject):
 
 
 class ReportedDecision(JsonObject):
+    """The decision that a record reports, and the request that it answered."""
+
     action: str
     reported: Literal["permit", "permit-with-conditions", "deny"]
     reported_at: Moment
@@ -60,6 +66,8 @@ class ReportedDecision(JsonObject):
 
 
 class ObservedWrite(JsonObject):
+    """One change that was seen, with the state before and after it."""
+
     path: str
     pre_state_digest: str
     post_state_digest: str
@@ -68,12 +76,16 @@ class ObservedWrite(JsonObject):
 
 
 class Interval(JsonObject):
+    """The span in which effects were watched for."""
+
     before_root: str
     after_root: str
     sealed_at: Moment
 
 
 class ObservedEffect(JsonObject):
+    """What was seen to happen after the decision."""
+
     observed: Literal["occurred", "none", "unknown"]
     path_scope: list[str]
     writes: list[ObservedWrite]
@@ -81,6 +93,8 @@ class ObservedEffect(JsonObject):
 
 
 class SequenceNumber(ClosedObject, frozen=True):
+    """A record's place among those of one boundary."""
+
     boundary: Name
     seq: Positive
 
@@ -92,6 +106,8 @@ class EarmarkExtension(JsonObject):
 
 
 class Predicate(JsonObject):
+    """The body of an agent audit record."""
+
     record_id: str
     hash_algorithm: Literal["sha256"]
     issued_at: Moment
@@ -119,10 +135,14 @@ class Predicate(JsonObject):
 
 
 class Subject(JsonObject):
+    """What a statement is about, by its digest."""
+
     digest: dict[str, str]
 
 
 class Statement(JsonObject):
+    """An in-toto statement whose predicate is an agent audit record."""
+
     statement_type: str = field(name="_type")
     predicate_type: str
     subject: list[Subject]

@@ -85,6 +85,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, content: bytes) -> FileFault:
 
 
 class _Reader:
+    """Builds nodes from the events of YAML's parser, within the limits on size and depth."""
+
     def __init__(self, content: bytes) -> None:
         self._events: Iterator[yaml.Event] = yaml.parse(content, _LOADER)
         self._anchors: dict[str | None, Node] = {}

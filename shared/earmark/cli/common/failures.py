@@ -15,6 +15,8 @@ from earmark.vocabulary import Code
 
 
 class Exit(IntEnum):
+    """The command's exit codes."""
+
     OK = 0
     FAILED = 1
     INVALID = 2

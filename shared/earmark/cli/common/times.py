@@ -24,6 +24,8 @@ _LONGEST = timedelta(days=36_500)
 
 
 class Duration(click.ParamType[timedelta]):
+    """An option's length of time, such as `90s` or `2 days`."""
+
     name = "duration"
 
     def convert(
@@ -48,6 +50,8 @@ class Duration(click.ParamType[timedelta]):
 
 
 class Moment(click.ParamType[datetime]):
+    """An option's date and time, which has to name its time zone."""
+
     name = "time"
 
     def convert(

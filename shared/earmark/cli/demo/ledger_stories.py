@@ -115,6 +115,8 @@ def _balance(budget: Budget) -> str:
 
 
 class _HangsUp(BaseHTTPRequestHandler):
+    """A tool that takes each call and closes the connection without an answer."""
+
     def do_POST(self) -> None:
         self.close_connection = True
 

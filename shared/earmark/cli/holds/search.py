@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Found(NamedTuple):
+    """An operation, and the budget in which it was found."""
+
     budget: str
     operation: "Operation"
 
@@ -37,6 +39,8 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Filter:
+    """The options that choose holds. One that is None admits all."""
+
     older_than: timedelta | None = None
     before: datetime | None = None
     agent: str | None = None

@@ -31,6 +31,8 @@ _TIMES = ("day", "at")
 
 
 class Table(NamedTuple):
+    """A report's columns and rows, ready to print in any format."""
+
     columns: Sequence[str]
     rows: Iterable[Sequence[object]]
 

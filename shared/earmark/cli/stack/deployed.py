@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Deployed(NamedTuple):
+    """A stack on AWS: its API's URL, and direct access to its tables."""
+
     url: str
     service: "Service"
 

@@ -43,7 +43,10 @@ class OpenStream:
 
 
 class StreamRelay(httpx2.SyncByteStream):
-    """Reports before it passes the last usage on, since a reader may stop there and not close."""
+    """Passes a streamed answer to the caller.
+
+    Reports before it passes the last usage on, since a reader may stop there and not close.
+    """
 
     def __init__(self, stream: OpenStream, on_close: Callable[["StreamRelay"], object]) -> None:
         self._stream = stream

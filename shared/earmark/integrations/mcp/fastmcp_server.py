@@ -16,7 +16,7 @@ from earmark.integrations.runs import Arguments
 
 
 class FastMcpCall(ToolCall):
-    """A call whose `tool` may differ from the name that the caller used for it."""
+    """One tool call on a FastMCP server. `tool` may differ from the name that the caller used."""
 
     def __init__(self, context: Any, call_next: Any) -> None:
         self._context, self._call_next = context, call_next

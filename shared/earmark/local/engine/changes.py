@@ -20,7 +20,10 @@ def stream_arn(table_name: str) -> str:
 
 
 class ChangeStreams:
-    """An iterator is a table's name and the last sequence number read, so none has to be kept."""
+    """The tables' streams.
+
+    An iterator is a table's name and the last sequence number read, so none has to be kept.
+    """
 
     def __init__(
         self, database: Database, is_kept: Callable[[Json], bool], on_added: Callable[[], None]

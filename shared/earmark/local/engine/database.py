@@ -55,7 +55,7 @@ class StorageError(StackError):
 
 
 class _Damaged(Exception):
-    pass
+    """The database file failed a check of its structure or of a checksum."""
 
 
 def packed(value: object) -> bytes:

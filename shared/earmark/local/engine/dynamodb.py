@@ -50,6 +50,8 @@ class _Write(NamedTuple):
 
 
 class DynamoDb:
+    """The engine's DynamoDB. `operations` has its calls by name."""
+
     def __init__(self, database: Database, changes: ChangeStreams) -> None:
         self._database, self._changes = database, changes
         self._tables: dict[str, Table] = {}

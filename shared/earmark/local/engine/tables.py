@@ -15,6 +15,8 @@ _MOST_KEY_BYTES = (2048, 1024)
 
 
 class Stored(NamedTuple):
+    """An item, and the id of the row that holds it."""
+
     id: int
     item: Json
 

@@ -25,6 +25,8 @@ _MOST_SECRET_BYTES = 65536
 
 
 class Vault:
+    """The engine's KMS and Secrets Manager."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self.key_operations = {

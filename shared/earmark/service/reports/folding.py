@@ -53,6 +53,8 @@ def fold_backlog(service: Service, table: ReportTable, stop_at_ms: int) -> Folde
 
 
 class _Run:
+    """One run of the `report` function."""
+
     def __init__(self, service: Service, table: ReportTable, stop_at_ms: int) -> None:
         self._service, self._table, self._stop_at_ms = service, table, stop_at_ms
         self._now_ms = service.clock.now_ms
