@@ -19,8 +19,8 @@ from admin import (  # noqa: F401
 from admin.routing import api
 from earmark.api import openapi
 from earmark.api.app import Reply, no_route
+from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
-from earmark.vocabulary import Code
 from earmark.wire import answers, endpoints
 from earmark.wire.catalog import ENDPOINTS
 

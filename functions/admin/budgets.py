@@ -4,13 +4,13 @@ from admin.routing import api
 from earmark.api import callers, verdicts, views
 from earmark.api.app import Call, Reply
 from earmark.ledger.budget import Budget
-from earmark.service import blocking, budgets, delegating
+from earmark.service import ancestors, budgets, sub_budgets
 from earmark.wire import answers, endpoints
 from earmark.wire.requests import BudgetChange, NewBudget, NewSubBudget, ScopedQuery
 
 
 def _shown(budget: Budget) -> answers.Budget:
-    return views.budget(budget, blocking.blocks(api.service, [budget])[budget.id])
+    return views.budget(budget, ancestors.blocks(api.service, [budget])[budget.id])
 
 
 @api.serve(endpoints.CREATE_BUDGET)
@@ -24,7 +24,7 @@ def list_budgets(call: Call, query: ScopedQuery) -> Reply:
     callers.require(call.key, endpoints.LIST_BUDGETS.roles, query.budget)
     scope = query.budget or call.key.scope
     found, cursor = budgets.page(api.service, scope, query.cursor, query.limit)
-    blocks = blocking.blocks(api.service, found)
+    blocks = ancestors.blocks(api.service, found)
     items = ((each.id, views.budget(each, blocks[each.id]).model_dump_json()) for each in found)
     return Reply(200, views.page(items, cursor))
 
@@ -41,7 +41,7 @@ def change(call: Call, wanted: BudgetChange) -> Reply:
 
 @api.serve(endpoints.CREATE_SUB_BUDGET)
 def delegate(call: Call, new: NewSubBudget) -> Reply:
-    decided, child = delegating.delegate(api.service, call.budget_id, call.key, new)
+    decided, child = sub_budgets.delegate(api.service, call.budget_id, call.key, new)
     if child is None:
         return Reply(402, verdicts.decision(call.budget_id, decided))
     answer = answers.SubBudget(
@@ -55,4 +55,4 @@ def delegate(call: Call, new: NewSubBudget) -> Reply:
 
 @api.serve(endpoints.CLOSE_BUDGET)
 def close(call: Call) -> Reply:
-    return Reply(200, _shown(delegating.close(api.service, call.budget_id, call.key)))
+    return Reply(200, _shown(sub_budgets.close(api.service, call.budget_id, call.key)))

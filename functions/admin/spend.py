@@ -4,7 +4,7 @@ from admin.routing import api
 from earmark.api.app import Call, Reply
 from earmark.instant import to_datetime
 from earmark.ledger.book import shown
-from earmark.service.reports import answering
+from earmark.service.reports import queries
 from earmark.store.sheets import ReportTable
 from earmark.wire.spend import GET_SPEND, JournalPosition, SpendPage, SpendQuery, SpendRow
 
@@ -19,7 +19,7 @@ def spend(call: Call, query: SpendQuery) -> Reply:
     # A cursor is `offset~budget` while there are rows left, and then `vVERSION~budget`.
     place, _, after = (query.cursor or "0~").partition("~")
     with_rows, number = not place.startswith("v"), int(place.removeprefix("v"))
-    report = answering.report(api.service, table, call.budget_id, query, after, with_rows)
+    report = queries.report(api.service, table, call.budget_id, query, after, with_rows)
     version = report.version if with_rows else number
 
     rows, characters = [], 0

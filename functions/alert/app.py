@@ -8,7 +8,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from earmark.api.streams import batch_answer
 from earmark.api.telemetry import Event, count, instrumented, logger
 from earmark.ledger.alerts import Alert
-from earmark.service.alerting import BATCH_SIZE, Topic
+from earmark.service.alert_topic import BATCH_SIZE, Topic
 from earmark.service.reports.backlog import note_heads
 from earmark.service.runtime import Service
 from earmark.store.connection import Store, StoreError

@@ -3,7 +3,7 @@
 from earmark.api import verdicts
 from earmark.api.app import Api, Call, Reply
 from earmark.api.telemetry import count
-from earmark.service import authorizing
+from earmark.service import authorizations
 from earmark.wire import endpoints
 from earmark.wire.requests import Authorization
 
@@ -13,7 +13,7 @@ handler = api.handler
 
 @api.serve(endpoints.AUTHORIZE)
 def authorize(call: Call, asked: Authorization) -> Reply:
-    decided = authorizing.authorize(api.service, call.budget_id, call.key, asked)
+    decided = authorizations.authorize(api.service, call.budget_id, call.key, asked)
     permitted = decided.operation.permitted
     if not decided.replayed:
         count("Permits" if permitted else "Denials")
@@ -23,5 +23,5 @@ def authorize(call: Call, asked: Authorization) -> Reply:
 
 @api.serve(endpoints.CHECK)
 def check(call: Call, asked: Authorization) -> Reply:
-    result = authorizing.check(api.service, call.budget_id, call.key, asked)
+    result = authorizations.check(api.service, call.budget_id, call.key, asked)
     return Reply(200, verdicts.check(result))

@@ -7,8 +7,8 @@ from string import punctuation
 from typing import Any, Protocol
 from urllib.parse import quote
 
+from earmark.definitions import Code
 from earmark.relay.faults import GatewayFault, refused
-from earmark.vocabulary import Code
 from gateway.headers import EVENTS, Headers, joined
 
 Message = MutableMapping[str, Any]
@@ -25,7 +25,7 @@ class HungUp(Exception):
     """The caller left before anything was sent for it."""
 
 
-class Wording(Protocol):
+class FaultWording(Protocol):
     """How one protocol tells a caller of a fault."""
 
     def answer(self, fault: GatewayFault) -> tuple[int, Headers, bytes]: ...
@@ -45,7 +45,7 @@ class Caller:
     `facts` are what the log will say about its request.
     """
 
-    def __init__(self, scope: Message, receive: Receive, send: Send, wording: Wording) -> None:
+    def __init__(self, scope: Message, receive: Receive, send: Send, wording: FaultWording) -> None:
         self._receive, self._send, self.wording = receive, send, wording
         self.verb: str = scope["method"]
         self.raw_path: str = scope["raw_path"].decode("latin-1")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
+from earmark.definitions import Code
 from earmark.relay.faults import refused
 from earmark.service import upstreams
 from earmark.service.runtime import Service
 from earmark.store.connection import StoreError
 from earmark.store.upstreams import Upstream
-from earmark.vocabulary import Code
 from gateway.headers import Headers
 
 # Anything shorter is a placeholder, and would be found all over an answer.

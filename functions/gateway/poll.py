@@ -18,7 +18,7 @@ from earmark.pricing.tokenizers import Vocabularies, default_directory
 from earmark.relay.documents import dump
 from earmark.relay.faults import GatewayFault
 from earmark.service import tasks, upstreams
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.store.connection import Store, StoreError
 from earmark.store.listings import IndexedHold
 from earmark.store.tasks import Task
@@ -65,7 +65,7 @@ async def _poll_all(due: list[IndexedHold], stop_at_ms: int) -> int:
             hold = due.pop()
             try:
                 charged += await poller.poll(hold)
-            except (GatewayFault, TimeoutError, Refused, StoreError) as error:
+            except (GatewayFault, TimeoutError, RefusalError, StoreError) as error:
                 logger.warning("poll failed", operation_key=hold.operation_key, cause=repr(error))
             except Exception as error:
                 # One task must not keep every other from being charged. The alarm still sounds.

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from earmark.api.telemetry import logger
+from earmark.definitions import Code, Effect
 from earmark.relay.faults import GatewayFault, NotSent
-from earmark.service.runtime import Refused
+from earmark.service.runtime import RefusalError
 from earmark.store.connection import StoreError
-from earmark.vocabulary import Code, Effect
 from gateway.caller import Caller
 from gateway.connections import Connections, Outgoing, UpstreamAnswer
 from gateway.credentials import Mask
@@ -220,7 +220,7 @@ async def in_the_ledger(write: Callable[..., None], *arguments: object) -> None:
     writing = asyncio.get_running_loop().run_in_executor(None, write, *arguments)
     try:
         await asyncio.shield(writing)
-    except (StoreError, Refused) as error:
+    except (StoreError, RefusalError) as error:
         logger.error("the ledger was not told", cause=str(error))
     except asyncio.CancelledError:
         # A thread cannot be cancelled, and the next write must not overlap this one.

@@ -4,16 +4,16 @@ import re
 from urllib.parse import quote, unquote
 
 from earmark.api.telemetry import logger
+from earmark.definitions import Code
 from earmark.pricing.tokenizers import Vocabularies
 from earmark.relay.faults import GatewayFault, refused
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.store.connection import StoreError
-from earmark.vocabulary import Code
 from gateway.a2a.front import AgentFront, AgentWording
 from gateway.caller import Caller, HungUp, Message, Receive, Send
-from gateway.desk import Desk
 from gateway.llm.front import ProviderFront, ProviderWording
 from gateway.relay import TimeLimits
+from gateway.resources import Resources
 
 _TARGET = re.compile(r"/(?P<front>a2a|llm)/(?P<name>[a-z0-9][a-z0-9_-]{0,63})(?P<path>/.*)?")
 _STATUSES = {
@@ -30,14 +30,14 @@ class Gateway:
     def __init__(
         self, service: Service, vocabularies: Vocabularies, limits: TimeLimits, url: str | None
     ) -> None:
-        self._desk = Desk(service, limits)
+        self._resources = Resources(service, limits)
         self._fronts: dict[str, AgentFront | ProviderFront] = {
-            "a2a": AgentFront(self._desk, vocabularies, url),
-            "llm": ProviderFront(self._desk),
+            "a2a": AgentFront(self._resources, vocabularies, url),
+            "llm": ProviderFront(self._resources),
         }
 
     async def aclose(self) -> None:
-        await self._desk.connections.aclose()
+        await self._resources.connections.aclose()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         path = scope["path"]
@@ -70,7 +70,7 @@ def _normal_path(raw_path: str) -> str:
 def _as_a_fault(error: Exception) -> GatewayFault:
     if isinstance(error, GatewayFault):
         return error
-    if isinstance(error, Refused):
+    if isinstance(error, RefusalError):
         code = error.refusal.code
         if code is Code.UNIT_MISMATCH:
             cause = f"The budget counts {error.refusal.unit}, and the upstream has another unit."

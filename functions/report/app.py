@@ -5,7 +5,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from earmark.api.streams import last_start_ms
 from earmark.api.telemetry import Event, instrumented, metrics
-from earmark.service.reports.folding import fold_backlog
+from earmark.service.reports.runs import fold_backlog
 from earmark.service.runtime import Service
 from earmark.store.connection import Store
 from earmark.store.sheets import ReportTable

@@ -5,7 +5,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from earmark.api.streams import batch_answer, last_start_ms
 from earmark.api.telemetry import Event, count, instrumented, logger
 from earmark.service.runtime import Service
-from earmark.service.settling import settle_all
+from earmark.service.settlements import settle_all
 from earmark.store import layout
 from earmark.store.connection import Store, Transient
 

@@ -7,8 +7,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from earmark.api.streams import last_start_ms
 from earmark.api.telemetry import Event, count, instrumented, metrics
-from earmark.service import sweeping
-from earmark.service.alerting import BATCH_SIZE, Topic
+from earmark.service import sweeps
+from earmark.service.alert_topic import BATCH_SIZE, Topic
 from earmark.service.runtime import Service
 from earmark.store.connection import Store, StoreError
 
@@ -19,16 +19,14 @@ topic = Topic.from_environment()
 @instrumented
 def handler(event: Event, context: LambdaContext) -> None:
     stop_at_ms = last_start_ms(service, context)
-    swept = sweeping.sweep(service, int(os.environ["OLD_HOLD_SECONDS"]), stop_at_ms)
+    swept = sweeps.sweep(service, int(os.environ["OLD_HOLD_SECONDS"]), stop_at_ms)
     metrics.add_metric("OldestHoldAge", MetricUnit.Seconds, swept.oldest_hold_seconds)
     metrics.add_metric("OldestPendingAge", MetricUnit.Seconds, swept.oldest_pending_seconds)
     count("Swept", swept.settled)
     for start in range(0, len(swept.old_holds), BATCH_SIZE):
         try:
             if service.clock.now_ms() < stop_at_ms:
-                sweeping.announce(
-                    service, swept.old_holds[start : start + BATCH_SIZE], topic.publish
-                )
+                sweeps.announce(service, swept.old_holds[start : start + BATCH_SIZE], topic.publish)
         except StoreError as error:
             swept.errors.append(error)
     if swept.errors:

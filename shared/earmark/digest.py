@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import rfc8785
 
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 # This is RFC 8785 too, and far faster than the library, for all values but those with a fraction,
 # a magnitude from 2^53, or a name beyond U+FFFF.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 MAX_DEPTH = 128
 _LONGEST_TEXT_SHOWN = 80

@@ -1,6 +1,6 @@
 import pytest
 
-from earmark.service.runtime import Refused
+from earmark.service.runtime import RefusalError
 from tests.api.helpers import Budget, asking, at_once, expect, hours_ago, problem, unique
 
 
@@ -74,7 +74,7 @@ def test_the_sweep_frees_what_nobody_reviewed_and_calls_no_wait_an_old_hold(stac
         for hours, key in [(25, "forgotten"), (23, "waiting")]:
             with hours_ago(stack, hours) as earlier:
                 earlier.create(on=budget_id, approval_above=0)
-                with pytest.raises(Refused, match="awaits"):
+                with pytest.raises(RefusalError, match="awaits"):
                     earlier.authorize(key, 10, on=budget_id)
         budget = Budget.staffed(stack, admin, budget_id)
 

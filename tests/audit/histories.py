@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from earmark import dsse
 from earmark.audit.keys import key_id
+from earmark.definitions import Counts, Effect, Every, Mode, Status, Verdict
 from earmark.digest import arguments_digest, canonical, digest_bytes, request_digest
 from earmark.instant import to_ms
 from earmark.ledger import delegation, observations, rules, terms
@@ -31,7 +32,6 @@ from earmark.ledger.limits import Limit
 from earmark.ledger.operation import Request
 from earmark.ledger.outcomes import Refusal
 from earmark.ledger.periods import Period
-from earmark.vocabulary import Counts, Effect, Every, Mode, Status, Verdict
 
 START = "2030-03-04T09:00:00Z"
 MINUTE_MS = 60_000

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from earmark.definitions import Status
 from earmark.ledger import approvals, observations
 from earmark.ledger.denials import Assessment
 from earmark.ledger.operation import Operation
-from earmark.vocabulary import Status
 from tests.audit.desk import codes
 from tests.audit.histories import DAY_MS, HOUR_MS, History, Refused, forged, reviewed
 from tests.audit.planting import plant

@@ -13,7 +13,7 @@ import pytest
 
 from earmark import AwaitingApproval, Limit
 from earmark.service.runtime import Service
-from earmark.service.settling import settle
+from earmark.service.settlements import settle
 from earmark.store import items, layout
 from earmark.store.books import read_operations
 from tests.api.helpers import eventually

@@ -3,8 +3,8 @@
 import pytest
 
 from earmark.audit.findings import KEPT_OF_EACH_KIND
+from earmark.definitions import Status
 from earmark.digest import digest
-from earmark.vocabulary import Status
 from tests.audit.desk import codes, run
 from tests.audit.histories import (
     DAY_MS,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from earmark.vocabulary import MAX_AMOUNT, MAX_TOTAL
+from earmark.definitions import MAX_AMOUNT, MAX_TOTAL
 from tests.audit.desk import run
 from tests.audit.histories import DAY_MS, HOUR_MS, History, eventful, forged, lost_reply
 from tests.simulation.histories import journals

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from earmark.definitions import Every, Reason, Status
 from earmark.ledger import decisions, delegation, limits, scope, terms
 from earmark.ledger import operation as operation_module
 from earmark.ledger.budget import Budget
 from earmark.ledger.denials import Assessment
 from earmark.ledger.limits import Balance, Count, Limit
 from earmark.ledger.operation import Operation, Request
-from earmark.vocabulary import Every, Reason, Status
 from tests.audit.desk import codes
 from tests.audit.histories import HOUR_MS, MINUTE_MS, History, Refused
 from tests.audit.planting import plant

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from earmark import strict_json
 from earmark.audit import keys
+from earmark.definitions import MAX_TOTAL
 from earmark.digest import canonical, canonical_without_fractions
-from earmark.vocabulary import MAX_TOTAL
 from tests.audit.desk import run, statement_of
 from tests.audit.histories import as_entries, company, eventful, lost_reply, rechained, signed
 

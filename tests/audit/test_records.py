@@ -9,8 +9,8 @@ import pytest
 from agent_evidence_vectors import auditrecord
 
 from earmark.audit.records import writing
+from earmark.definitions import MAX_AMOUNT, MAX_TOTAL, Status
 from earmark.digest import digest_bytes
-from earmark.vocabulary import MAX_AMOUNT, MAX_TOTAL, Status
 from tests.audit.desk import codes, run, statement_of
 from tests.audit.histories import (
     History,

@@ -4,7 +4,7 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
-from earmark.vocabulary import Mode, Status
+from earmark.definitions import Mode, Status
 from tests.audit.histories import DAY_MS, HOUR_MS, MINUTE_MS, History, Refused, limit
 
 ZONES = ("UTC", "Asia/Kathmandu", "Europe/London")

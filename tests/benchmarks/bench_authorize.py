@@ -7,7 +7,7 @@ from statistics import median
 
 from earmark.ledger.budget import MemberKey
 from earmark.local import Stack
-from earmark.service import authorizing, budgets
+from earmark.service import authorizations, budgets
 from earmark.service.runtime import Service
 from earmark.store import backups, items
 from earmark.store.books import read_members
@@ -70,7 +70,7 @@ def authorize(store, budget_id, customers=0):
         body["labels"] = {"team": "support", "customer": customer, "run": f"r{next(_KEYS)}"}
     started, cpu = time.perf_counter(), time.process_time()
     asked = Authorization(operation_key=f"k{next(_KEYS)}", **body)
-    assert authorizing.authorize(service, budget_id, AGENT, asked).operation.permitted
+    assert authorizations.authorize(service, budget_id, AGENT, asked).operation.permitted
     whole, own = time.perf_counter() - started, time.process_time() - cpu - client.cpu
     return client.calls, 1000 * whole, 1000 * client.seconds, 1000 * own
 

@@ -16,15 +16,15 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
+from earmark.definitions import Effect
 from earmark.ledger import observations, rules
 from earmark.ledger.commands import Authorize, Settle
 from earmark.local import Stack
-from earmark.service import authorizing, budgets, keys
-from earmark.service.loading import load
+from earmark.service import authorizations, budgets, keys
+from earmark.service.commits.books import load
 from earmark.service.runtime import Service
 from earmark.store import commit, items, layout
 from earmark.store.connection import Store
-from earmark.vocabulary import Effect
 from earmark.wire.requests import Authorization, NewBudget
 from tests.simulation import cpu
 from tests.simulation.load import MEMBER_LIMITS
@@ -56,18 +56,20 @@ def apply_all(book, commands):
     return book
 
 
-def authorizations(service, budget_id):
+def group_of_requests(service, budget_id):
     def one():
         labels = {"customer": fresh_key()} if budget_id == "members" else None
         asked = ASKED.values()
-        return Authorize(authorizing.request_for(service, AGENT, fresh_key(), *asked, None, labels))
+        return Authorize(
+            authorizations.request_for(service, AGENT, fresh_key(), *asked, None, labels)
+        )
 
     commands = [one() for _ in range(GROUP)]
     return load(service, budget_id, commands)[0], commands
 
 
 def settlement(service, budget_id):
-    book = apply_all(*authorizations(service, budget_id))
+    book = apply_all(*group_of_requests(service, budget_id))
     seen = observations.observation("meter", Effect.OCCURRED, 310_000, None, 0)
     observed = {key: replace(book.operation(key), observations=(seen,)) for key in book.changed}
     return replace(book, operations=observed, entries=(), changed=()), [Settle(book.changed)]
@@ -77,11 +79,11 @@ def ledger_costs(service):
     plain, members = (
         [
             least_ms(apply_all, lambda make=make, name=name: make(service, name)) / GROUP
-            for make in (authorizations, settlement)
+            for make in (group_of_requests, settlement)
         ]
         for name in ("plain", "members")
     )
-    book = apply_all(*authorizations(service, "plain"))
+    book = apply_all(*group_of_requests(service, "plain"))
     written = [items.operation_item("plain", book.operation(key)) for key in book.changed]
     return {
         "decision": plain[0],
@@ -94,7 +96,7 @@ def ledger_costs(service):
 
 def client_costs(service):
     store = service.store
-    book = apply_all(*authorizations(service, "plain"))
+    book = apply_all(*group_of_requests(service, "plain"))
     commit.commit(store, book)
     present = [layout.operation("plain", key) for key in book.changed]
     absent = [layout.operation("plain", fresh_key()) for _ in present]
@@ -102,7 +104,7 @@ def client_costs(service):
     keys_only = least_ms(lambda: store.read(absent))
 
     def transaction():
-        return store, commit.transaction(store, apply_all(*authorizations(service, "plain")))
+        return store, commit.transaction(store, apply_all(*group_of_requests(service, "plain")))
 
     return {
         "call": call,
@@ -127,7 +129,7 @@ def request_cost(service):
 
     def decide():
         asked = Authorization(operation_key=fresh_key(), **ASKED)
-        authorizing.authorize(service, "plain", AGENT, asked)
+        authorizations.authorize(service, "plain", AGENT, asked)
 
     with redirect_stdout(StringIO()):
         handler = import_module("authorize.app").handler

@@ -74,13 +74,14 @@ def measure(case, provider, http, contenders, settle):
     """Each contender's CPU for a call and its median time, in ms."""
     asked, (chunks, options), calls, _ = CASES[case]
     body, cpu, times = json.dumps(asked).encode(), {}, {}
+    words = sum(chunk.count(b" word") for chunk in chunks if isinstance(chunk, bytes))
     provider.answers(*chunks, **options)
 
     def call(url, key):
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         answer = http.post(f"{url}/chat/completions", content=body, headers=headers)
         assert answer.status_code == 200, answer.text
-        assert answer.text.count(" word") == EVENT_COUNT * (asked is STREAMED)
+        assert answer.text.count(" word") == words
         provider.exchanges.clear()
 
     for warming in (True, *[False] * ROUNDS):

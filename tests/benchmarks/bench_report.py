@@ -20,6 +20,7 @@ from statistics import median
 from uuid import UUID
 
 from earmark import Client
+from earmark.definitions import MAX_AMOUNT, Effect
 from earmark.instant import to_ms
 from earmark.ledger import observations, rules, terms
 from earmark.ledger.book import Book
@@ -27,14 +28,13 @@ from earmark.ledger.budget import Terms
 from earmark.ledger.commands import Authorize, Settle
 from earmark.ledger.operation import Request
 from earmark.local import Stack
-from earmark.service.reports import backlog, folding
+from earmark.service.reports import backlog, runs
 from earmark.service.runtime import Service
 from earmark.store import items
 from earmark.store.commit import commit
 from earmark.store.connection import Store
 from earmark.store.layout import Address
 from earmark.store.sheets import ReportTable
-from earmark.vocabulary import MAX_AMOUNT, Effect
 from tests.benchmarks.measuring import seconds
 
 SIZES = (100, int(os.environ.get("EARMARK_TEST_OPERATIONS", 100_000)))
@@ -91,7 +91,7 @@ def fold(stack, name, *heads):
     backlog.note_heads(service, table, heads)
     store.client.meta.events.register("provide-client-params.dynamodb", count)
     started = time.process_time()
-    wall = seconds(folding.fold_backlog, service, table, service.clock.now_ms() + 3_600_000)
+    wall = seconds(runs.fold_backlog, service, table, service.clock.now_ms() + 3_600_000)
     cpu = time.process_time() - started
     store.client.meta.events.unregister("provide-client-params.dynamodb", count)
     units = [sum(-(-size // 1024) for size in sizes) for sizes in written.values()]

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 from itertools import islice
 
+from earmark.definitions import MAX_AMOUNT, Effect, Every
 from earmark.ledger import delegation, observations, rules, terms
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Terms
@@ -16,7 +17,6 @@ from earmark.ledger.periods import Period
 from earmark.store.books import read_book
 from earmark.store.commit import MAX_ACTIONS, commit, put_all
 from earmark.store.layout import Address
-from earmark.vocabulary import MAX_AMOUNT, Effect, Every
 
 UNIT = "USD/6"
 PRICE = 400_000

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from earmark.cli.holds.costs import Sharing
 from earmark.cli.holds.search import Found
+from earmark.cli.resolve.costs import Sharing
 from tests.benchmarks.filling import add_budget
 from tests.client.network import Fault
 from tests.client.scene import CALL, unique

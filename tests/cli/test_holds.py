@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from earmark.cli.holds import resolution
+from earmark.cli.resolve import resolution
 from tests.benchmarks.filling import PRICE, add_budget, add_sub_budget
 from tests.client.network import Fault
 from tests.client.scene import CALL, unique

@@ -1,12 +1,14 @@
+import re
 from decimal import Decimal
 
+import iso4217
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from earmark import AmountError, format_amount, parse_amount
 from earmark.client.amounts import infer_unit
-from earmark.vocabulary import MAX_AMOUNT
+from earmark.definitions import MAX_AMOUNT
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 UNITS = [
@@ -194,3 +196,23 @@ def test_a_word_that_several_currencies_share_is_refused(word):
         infer_unit(f"500 {word}")
     with pytest.raises(AmountError, match=r"does not name one currency.*12\.50 GBP"):
         parse_amount(f"500 {word}", "GBP/6")
+
+
+def test_no_currencys_name_silently_makes_a_counting_unit():
+    def is_counted(word):
+        try:
+            return infer_unit(f"500 {word}") == word
+        except AmountError:
+            return False
+
+    def words(name):
+        return re.findall("[a-z]+", name.lower().replace("\u2019", "").replace("í", "i"))
+
+    counted = [
+        currency.code
+        for currency in iso4217.Currency
+        if currency.exponent is not None and all(map(is_counted, words(currency.currency_name)))
+    ]
+
+    # Four units of account, and one whose name is that of a metal.
+    assert sorted(counted) == ["BOV", "CLF", "MXV", "UYW", "ZWG"]

@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 from earmark import AwaitingApproval, Client, Denied, Limit
+from earmark.definitions import Effect, Every
 from earmark.ledger import observations, rules, terms
 from earmark.ledger.budget import Terms
 from earmark.ledger.commands import Authorize, Settle
@@ -14,7 +15,6 @@ from earmark.ledger.operation import Request
 from earmark.ledger.periods import Period
 from earmark.local import Stack
 from earmark.store.commit import commit
-from earmark.vocabulary import Effect, Every
 from tests.api.helpers import eventually
 from tests.console import chromium
 from tests.console.tab import Tab

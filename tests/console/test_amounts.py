@@ -7,7 +7,7 @@ import pytest
 from iso4217 import Currency
 
 from earmark import AmountError, format_amount, parse_amount
-from earmark.vocabulary import MAX_AMOUNT, MAX_TOTAL
+from earmark.definitions import MAX_AMOUNT, MAX_TOTAL
 
 pytestmark = pytest.mark.needs("chromium")
 

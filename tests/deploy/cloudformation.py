@@ -3,7 +3,7 @@
 from click.testing import CliRunner
 
 from earmark.cli.main import main
-from earmark.local.server import Response, Server
+from earmark.local.server import HttpResponse, Server
 
 XML = (("Content-Type", "text/xml"),)
 NO_SUCH_STACK = b"""<ErrorResponse><Error><Code>ValidationError</Code>
@@ -20,7 +20,7 @@ def described(outputs):
         f"<StackStatus>CREATE_COMPLETE</StackStatus><Outputs>{members}</Outputs>"
         "</member></Stacks></DescribeStacksResult></DescribeStacksResponse>"
     )
-    return Response(200, text.encode(), XML)
+    return HttpResponse(200, text.encode(), XML)
 
 
 def outputs_of(stack):

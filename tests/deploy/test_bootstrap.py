@@ -5,7 +5,7 @@ import json
 import pytest
 
 from earmark import Client
-from earmark.local.server import Response
+from earmark.local.server import HttpResponse
 from tests.deploy.cloudformation import NO_SUCH_STACK, XML, described, outputs_of, run
 
 
@@ -31,7 +31,7 @@ def test_its_output_is_two_lines_for_a_shell(stack):
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        (Response(400, NO_SUCH_STACK, XML), "does not exist"),
+        (HttpResponse(400, NO_SUCH_STACK, XML), "does not exist"),
         (described({"Bucket": "logs"}), "it is not Earmark"),
         (described({"Url": "-", "LedgerTable": "gone", "InboxTable": "gone"}), "store the key"),
     ],

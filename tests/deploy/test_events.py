@@ -3,11 +3,11 @@
 import json
 
 from earmark import Client
+from earmark.definitions import Role
 from earmark.local.streams import matches
 from earmark.local.template import PROJECT
 from earmark.service import keys
 from earmark.service.runtime import Service
-from earmark.vocabulary import Role
 
 EVENTS = {path.stem: json.loads(path.read_text()) for path in (PROJECT / "events").glob("*.json")}
 

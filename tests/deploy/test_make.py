@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from earmark.local.server import Response, Server
+from earmark.local.server import HttpResponse, Server
 from earmark.local.template import PROJECT, Template
 from tests.deploy.cloudformation import NO_SUCH_STACK, XML, described
 
@@ -80,7 +80,7 @@ def test_destroy_deletes_just_that_stacks_secrets_and_only_once_it_is_gone(
     manager, own, other = local_aws.client("secretsmanager"), secret_of("prod"), secret_of("prod-2")
     for name in (own, other):
         manager.create_secret(Name=name, SecretString="made-up")
-    answer = Response(400, NO_SUCH_STACK, XML) if is_gone else described({})
+    answer = HttpResponse(400, NO_SUCH_STACK, XML) if is_gone else described({})
 
     with Server() as cloudformation:
         cloudformation.start(lambda request: answer)

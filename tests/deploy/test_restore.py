@@ -9,7 +9,15 @@ import pytest
 
 from earmark import Client, Conflict, Denied, NotFound, Unauthenticated
 from earmark.local import aws
-from earmark.service import authorizing, budgets, delegating, keys, limits, operations, settling
+from earmark.service import (
+    authorizations,
+    budgets,
+    keys,
+    limits,
+    operations,
+    settlements,
+    sub_budgets,
+)
 from earmark.service.runtime import Service
 from earmark.store import backups, layout
 from earmark.store.connection import Store, Transient
@@ -39,20 +47,20 @@ class Backup:
         budgets.create(service, key, NewBudget(id=self.budget, unit="GBP", limit=100, limits=each))
         for name, amount in {"spent": 30, "held": 20, "observed": 10, "denied": 99}.items():
             asked = Authorization(operation_key=name, amount=amount, unit="GBP", **CALL)
-            authorizing.authorize(service, self.budget, key, asked)
+            authorizations.authorize(service, self.budget, key, asked)
         hire = NewSubBudget(operation_key="hire", name="child", limit=25)
-        delegating.delegate(service, self.budget, key, hire)
+        sub_budgets.delegate(service, self.budget, key, hire)
         for name in ("spent", "observed"):
             operations.observe(service, self.budget, name, key, NewObservation(effect="occurred"))
-        settling.settle(service, self.budget, ["spent"])
+        settlements.settle(service, self.budget, ["spent"])
 
     def spend(self, budget, name, amount, cost=None):
         asked = Authorization(operation_key=name, amount=amount, unit="GBP", **CALL)
-        authorizing.authorize(self.service, budget, self.key, asked)
+        authorizations.authorize(self.service, budget, self.key, asked)
         if cost is not None:
             seen = NewObservation(effect="occurred", amount=cost, unit="GBP")
             operations.observe(self.service, budget, name, self.key, seen)
-            settling.settle(self.service, budget, [name])
+            settlements.settle(self.service, budget, [name])
 
     def set_own_limit(self, amount):
         wanted = MemberLimit(member="scout", limit=amount)

@@ -8,8 +8,8 @@ import pytest
 from earmark import Client
 from earmark.api import problems
 from earmark.audit.findings import FindingCode
+from earmark.definitions import Code, Role
 from earmark.ledger.outcomes import Refusal
-from earmark.vocabulary import Code, Role
 from earmark.wire.catalog import ENDPOINTS
 from tests.client.scene import CALL, unique
 from tests.pages import DOCS, Page, in_a_shell, quoted

@@ -102,7 +102,7 @@ def test_a_trace_tells_a_tasks_story_to_those_who_may_read_it(hire, agent, earma
 
 @pytest.mark.needs("curl")
 def test_the_manuals_example_works(stack, agent):
-    script = "".join(Page("gateway.md").blocks("sh"))
+    script = "".join(Page("gateway.md").blocks("sh")).replace("hiring", "research")
 
     printed = in_a_shell(
         script, stack, unique("research"), AGENT_URL=agent.url, GATEWAY_URL=stack.gateway_url

@@ -8,6 +8,7 @@ from itertools import count
 
 from hypothesis import HealthCheck, settings
 
+from earmark.definitions import Effect, Verdict
 from earmark.instant import to_ms
 from earmark.ledger import delegation, invariants, members, observations, rules, terms
 from earmark.ledger.book import Book
@@ -25,7 +26,6 @@ from earmark.ledger.commands import (
 )
 from earmark.ledger.operation import Request
 from earmark.ledger.outcomes import NOTHING_TO_DO, Refusal
-from earmark.vocabulary import Effect, Verdict
 
 HOUR = 3_600_000
 DAY = 24 * HOUR

@@ -1,6 +1,6 @@
+from earmark.definitions import Every
 from earmark.ledger.limits import Limit
 from earmark.ledger.periods import Period
-from earmark.vocabulary import Every
 from tests.ledger.helpers import DAY, Ledger
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from earmark.definitions import Counts, Every, Status
 from earmark.ledger.commands import TimeOut
 from earmark.ledger.limits import Limit
 from earmark.ledger.periods import Period
-from earmark.vocabulary import Counts, Every, Status
 from tests.ledger.helpers import DAY, HOUR, Ledger
 
 LIMITS = (Limit("each", 900, per="agent"), Limit("calls", 9, counts=Counts.CALLS))

@@ -5,7 +5,7 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.vocabulary import MAX_AMOUNT, Status
+from earmark.definitions import MAX_AMOUNT, Status
 from tests.ledger.helpers import Ledger, seeded
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earmark.definitions import MAX_AMOUNT, MAX_TOTAL, Every, Status
 from earmark.ledger.periods import Period
-from earmark.vocabulary import MAX_AMOUNT, MAX_TOTAL, Every, Status
 from tests.ledger.helpers import DAY, Ledger, seeded
 
 

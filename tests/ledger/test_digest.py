@@ -3,8 +3,8 @@ import rfc8785
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from earmark.definitions import MAX_TOTAL, Effect
 from earmark.digest import canonical
-from earmark.vocabulary import MAX_TOTAL, Effect
 from tests.ledger.helpers import seeded
 
 TEXT = st.text(max_size=6) | st.text('":,[\\.e1\x00\x7f\u2028\uffff😀', max_size=6)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from earmark.definitions import Counts, Every, Mode
 from earmark.digest import arguments_digest, request_digest
 from earmark.ledger.limits import Limit
 from earmark.ledger.periods import Period
-from earmark.vocabulary import Counts, Every, Mode
 from tests.ledger.helpers import Ledger
 
 ACME, ZETA = {"customer": "acme"}, {"customer": "zeta"}

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earmark.definitions import MAX_AMOUNT, MAX_TOTAL, Every, Status
 from earmark.ledger.observations import KEPT_OBSERVATIONS
 from earmark.ledger.periods import Period
 from earmark.store import items
-from earmark.vocabulary import MAX_AMOUNT, MAX_TOTAL, Every, Status
 from tests.ledger.helpers import DAY, Ledger, seeded
 
 ASKED = 100

@@ -2,9 +2,9 @@
 
 import pytest
 
+from earmark.definitions import GRACE_MS, Counts, Every, Mode
 from earmark.ledger.limits import Limit
 from earmark.ledger.periods import Period
-from earmark.vocabulary import GRACE_MS, Counts, Every, Mode
 from tests.ledger.helpers import DAY, HOUR, Ledger
 
 HOURLY = Period(Every.HOUR, "UTC")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earmark.definitions import Every
 from earmark.instant import to_datetime, to_text
 from earmark.ledger.periods import Period, next_boundary_ms
-from earmark.vocabulary import Every
 from tests.ledger.helpers import DAY, HOUR, Ledger, at, seeded
 
 DAILY = Period(Every.DAY, "UTC")

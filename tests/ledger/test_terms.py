@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from earmark.definitions import Every, Status
 from earmark.ledger import changes, terms
 from earmark.ledger.budget import Terms
 from earmark.ledger.periods import Period
-from earmark.vocabulary import Every, Status
 from tests.ledger.helpers import DAY, Ledger
 
 CHANGES = [

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from earmark.local.server import MAX_BODY_BYTES, Response, Server
+from earmark.local.server import MAX_BODY_BYTES, HttpResponse, Server
 
 POST = b"POST / HTTP/1.1\r\nHost: here\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -14,7 +14,7 @@ CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
 @pytest.fixture(scope="module")
 def address():
     with Server() as server:
-        server.start(lambda request: Response(200, b"<%s>" % request.body))
+        server.start(lambda request: HttpResponse(200, b"<%s>" % request.body))
         yield server.server_address
         server.shutdown()
 

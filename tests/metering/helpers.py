@@ -2,7 +2,7 @@
 
 import json
 
-from earmark.metering import LlmCall, Meter
+from earmark.metering import LlmCall, LlmMeter
 from tests.integrations import provider
 
 GPT, CLAUDE = "gpt-4o", "claude-haiku-4-5"
@@ -32,11 +32,11 @@ def body(path, **changes):
 def quote(path, ceiling=None, meter=None, at="127.0.0.1", unit="USD/6", headers=(), **changes):
     """A change to `...` leaves that member out."""
     url, content = f"https://{at}{path}", body(path, **changes)
-    return (meter or Meter()).quote(url, content, dict(headers), unit=unit, ceiling=ceiling)
+    return (meter or LlmMeter()).quote(url, content, dict(headers), unit=unit, ceiling=ceiling)
 
 
 def call(path, cap=None, meter=None, **asked):
-    meter = meter or Meter()
+    meter = meter or LlmMeter()
     return LlmCall(meter, quote(path, CEILING, meter, **asked), cap)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from earmark.digest import canonical
-from earmark.metering import Meter
+from earmark.metering import LlmMeter
 from tests.integrations.provider import CHAT_USAGE, MESSAGES_USAGE, RESPONSES_USAGE
 from tests.metering.helpers import (
     CEILING,
@@ -31,7 +31,7 @@ def answered(made, answer, status=200, headers=JSON):
 
 
 def test_the_users_prices_and_names_win_over_the_answers_model():
-    meter = Meter(prices={"ours": {"input_mtok": "1", "output_mtok": 2}, "gpt-4o-mini": GPT})
+    meter = LlmMeter(prices={"ours": {"input_mtok": "1", "output_mtok": 2}, "gpt-4o-mini": GPT})
 
     assert cost(CHAT, {"model": "ours"}, meter, model=GPT) == 1000 + 200 * 2
     assert cost(CHAT, {"model": "gpt-4o-mini"}, meter) == 4000

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from earmark.metering import Bidding, Meter
+from earmark.metering import Bidding, LlmMeter
 from tests.metering.helpers import CHAT, CONVERSE, RESPONSES, body, call, quote
 
 USD = 1_000_000
@@ -88,7 +88,7 @@ def test_a_cap_leaves_room_for_the_thinking_that_was_asked_for():
 
 def test_a_model_whose_limit_is_not_known_always_gets_a_cap():
     rates = {"input_mtok": 1, "output_mtok": 1}
-    meter = Meter(prices={"new": rates, "known": rates | {"max_output_tokens": 8000}})
+    meter = LlmMeter(prices={"new": rates, "known": rates | {"max_output_tokens": 8000}})
 
     def cap(model):
         return negotiate(quote(CHAT, meter=meter, model=model, max_tokens=...), 100 * USD)[0]
@@ -142,7 +142,7 @@ def test_a_request_that_needs_nothing_is_sent_byte_for_byte():
 
 
 def test_a_server_that_knows_the_cap_by_its_other_name_gets_that_from_then_on():
-    meter = Meter(prices={"ours": {"input_mtok": 1, "output_mtok": 1}})
+    meter = LlmMeter(prices={"ours": {"input_mtok": 1, "output_mtok": 1}})
     asked = {"meter": meter, "model": "ours", "max_tokens": ...}
     made = call(CHAT, 5000, **asked)
     assert json.loads(made.body)["max_tokens"] == 5000
@@ -157,7 +157,7 @@ def test_a_server_that_knows_the_cap_by_its_other_name_gets_that_from_then_on():
 
 
 def test_a_cap_above_the_models_own_limit_is_lowered_and_remembered_once_that_works():
-    meter = Meter()
+    meter = LlmMeter()
     made = call(CONVERSE, 50_000, meter)
     too_high = b'{"message":"The maximum tokens you requested exceeds the model limit of 10000."}'
 

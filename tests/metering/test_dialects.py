@@ -7,7 +7,7 @@ import httpx2
 import openai
 import pytest
 
-from earmark.metering import CallRefused, LlmCall, Meter, is_free
+from earmark.metering import CallRefused, LlmCall, LlmMeter, is_free
 from tests.integrations.provider import event
 from tests.metering.helpers import (
     CHAT,
@@ -51,7 +51,7 @@ def quoted_by_sdk(path, **options):
                 openai.OpenAI(**settings).responses.create,
             )
         create(**asked | options)
-    return Meter().quote(str(sent[0].url), sent[0].content, {}, unit="USD/6")
+    return LlmMeter().quote(str(sent[0].url), sent[0].content, {}, unit="USD/6")
 
 
 def after_a_tool(block):
@@ -102,7 +102,7 @@ def test_a_call_that_only_fills_claudes_cache_keeps_its_cap_of_zero():
 def test_a_cap_of_minus_one_is_no_cap():
     quoted = quoted_by_sdk(CHAT, max_tokens=-1, extra_body={"best_of": 3})
 
-    assert json.loads(LlmCall(Meter(), quoted, 4096).body)[quoted.cap_path[0]] == 4096
+    assert json.loads(LlmCall(LlmMeter(), quoted, 4096).body)[quoted.cap_path[0]] == 4096
     assert quoted.per_token == 3 * quoted_by_sdk(CHAT).per_token
 
 

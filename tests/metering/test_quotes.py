@@ -10,7 +10,7 @@ from genai_prices import Usage
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
-from earmark.metering import CallRefused, LlmCall, Meter, is_free, is_metered
+from earmark.metering import CallRefused, LlmCall, LlmMeter, is_free, is_metered
 from earmark.metering.formats import options
 from earmark.metering.model_limits import OUTPUT_LIMITS
 from earmark.pricing.prices import Price, Unpriced, dollars_for, find_price, find_provider
@@ -67,7 +67,7 @@ def test_the_hold_is_the_worst_case(path, changes, input_rate, output):
 
 
 def test_the_hold_covers_any_usage_within_the_requests_bounds():
-    chance, meter, checked = random.Random(7), Meter(), 0
+    chance, meter, checked = random.Random(7), LlmMeter(), 0
     for model in find_provider("anthropic").models:
         changes = {"model": model.id, "system": "x" * chance.choice([10, 150_000, 300_000])}
         changes["cache_control"] = {"type": "ephemeral", "ttl": "1h"}
@@ -129,7 +129,7 @@ def test_media_stored_context_and_capped_tools_are_bounded(path, changes, tokens
 
 
 def test_what_an_answer_showed_of_a_file_or_a_response_bounds_the_next_call():
-    meter = Meter()
+    meter = LlmMeter()
 
     outcome(RESPONSES, {"input": said(PDF)}, meter)
 
@@ -150,7 +150,7 @@ def test_what_an_answer_showed_of_a_file_or_a_response_bounds_the_next_call():
     ],
 )
 def test_nothing_is_learnt_of_a_file_that_can_change_or_was_perhaps_dropped(asked):
-    meter = Meter()
+    meter = LlmMeter()
 
     outcome(RESPONSES, asked, meter)
 
@@ -237,7 +237,7 @@ def test_a_malformed_request_is_refused(changes):
 @pytest.mark.parametrize("path", [CHAT, EMBEDDINGS, CONVERSE, f"{NOVA}/invoke"])
 def test_a_body_that_is_no_json_object_is_refused(path, content):
     with pytest.raises(CallRefused, match="not in the format"):
-        Meter().quote(f"http://127.0.0.1{path}", content, {}, unit="USD/6")
+        LlmMeter().quote(f"http://127.0.0.1{path}", content, {}, unit="USD/6")
 
 
 def test_endpoints_are_told_apart():
@@ -267,7 +267,7 @@ def test_the_url_and_the_model_choose_the_price(at, model, resource):
 
 
 def test_a_deployment_decides_the_model_whatever_the_body_says():
-    meter = Meter(prices={"cheap": "gpt-4o-mini"})
+    meter = LlmMeter(prices={"cheap": "gpt-4o-mini"})
 
     found = quote(CHAT, meter=meter, at="x.openai.azure.com/deployments/gpt-5", model="cheap")
 
@@ -310,13 +310,13 @@ def test_every_output_limit_is_for_a_model_in_the_tables():
 
 
 def own(**rates):
-    return Meter(prices={"m": rates})
+    return LlmMeter(prices={"m": rates})
 
 
 @pytest.mark.parametrize(
     ("attempt", "cause"),
     [
-        (lambda: Meter("nobody"), "no provider"),
+        (lambda: LlmMeter("nobody"), "no provider"),
         (lambda: find_price("openai", "omni-moderation-latest"), "zero or missing"),
         (lambda: find_price("openai", "text-embedding-3-small"), "output tokens"),
         (lambda: find_price("openai", GPT).cost({"input_tokens": 1}, "GBP"), "not converted"),

@@ -8,7 +8,7 @@ from tests.pages import DOCS
 
 LLM = "from earmark.integrations.llm import BudgetTransport as T; T(earmark.Client(), 'b')"
 MCP = "from earmark.integrations.mcp import PaidTools as P; P(earmark.AsyncClient(), {})"
-AWS = "import earmark.cli.stack.bootstrap, earmark.service.restoring, boto3"
+AWS = "import earmark.cli.stack.bootstrap, earmark.service.restoration, boto3"
 GATEWAY = "import earmark.proxy.routes, earmark.pricing.prices as p; p.find_provider('aws')"
 
 

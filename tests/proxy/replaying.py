@@ -18,7 +18,7 @@ from earmark import Client
 from earmark.cli.gateway import replay
 from earmark.integrations.llm import BudgetTransport
 from earmark.local import Stack
-from earmark.metering import Meter, references
+from earmark.metering import LlmMeter, references
 from earmark.metering.endpoints import endpoint_at
 from earmark.relay.documents import load_answer
 from earmark.store.belongings import Belonging, belonging_put
@@ -55,7 +55,7 @@ def compare(stack, admin, http, provider, exchange):
         with httpx2.Client(transport=transport) as direct:
             direct.post(exchange.url, content=asked)
 
-    site = Meter(options.provider).catalog.site(url.hostname, url.path, endpoint_at(url.path))
+    site = LlmMeter(options.provider).catalog.site(url.hostname, url.path, endpoint_at(url.path))
     at = _ENDPOINT.search(url.path).start()
     settings |= {"provider": site.provider or "other", "prices": options.prices or _ANY_PRICE}
     caller = Caller(

@@ -95,7 +95,7 @@ def test_the_manuals_example_works(stack, provider):
     assert on_loopback != script
 
     printed = in_a_shell(
-        on_loopback,
+        on_loopback.replace("drafting", "research"),
         stack,
         unique("research"),
         OPENAI_API_KEY="s3cret",

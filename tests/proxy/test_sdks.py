@@ -14,7 +14,7 @@ from botocore.credentials import Credentials
 from botocore.exceptions import ClientError
 
 from earmark.local import aws
-from earmark.local.server import Response, Server
+from earmark.local.server import HttpResponse, Server
 from earmark.local.template import PROJECT
 from tests.api.helpers import at_once
 from tests.gateway.puppet import CUT, EVENTS
@@ -223,7 +223,7 @@ def test_boto3_sends_the_key_as_its_bedrock_token_over_https(join, provider, own
 def test_the_node_sdks_are_answered_metered_and_refused(join, provider):
     def gate(request):
         provider.gate.clear() if request.target.endswith("close") else provider.gate.set()
-        return Response(200, b"")
+        return HttpResponse(200, b"")
 
     names = [name for name, (seller, _) in CALLS.items() if seller != "aws"]
     rich = [(name, join(CALLS[name][0]), 1) for name in names]

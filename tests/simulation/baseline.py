@@ -5,9 +5,9 @@ from unittest.mock import patch
 
 from earmark.ledger import rules
 from earmark.ledger.outcomes import NOTHING_TO_DO
-from earmark.service.loading import load
+from earmark.service.commits.books import load
+from earmark.service.commits.transactions import transaction_for
 from earmark.service.runtime import accepted
-from earmark.service.writing import transaction_for
 from earmark.store import commit
 
 # The caps on its pauses that the benchmark tries, to give it the best one in each row.
@@ -33,10 +33,10 @@ def _submit_authorization(service, budget_id, command, deadline):
 @contextmanager
 def plain_compare_and_set(backoff_cap_ms=400):
     with (
-        patch("earmark.service.authorizing.submit_authorization", _submit_authorization),
-        patch("earmark.service.settling.submit", _submit),
+        patch("earmark.service.authorizations.submit_authorization", _submit_authorization),
+        patch("earmark.service.settlements.submit", _submit),
         # Batches that retry side by side would only spoil each other's commits.
-        patch("earmark.service.settling._BATCHES_AT_ONCE", 1),
+        patch("earmark.service.settlements._BATCHES_AT_ONCE", 1),
         patch("earmark.service.runtime._LONGEST_BACKOFF_MS", backoff_cap_ms),
     ):
         yield

@@ -5,21 +5,21 @@ authorization with `afterReports` is made as the gateway makes it, and can have 
 """
 
 from earmark.api import callers, problems, verdicts, views
+from earmark.definitions import Code, Role
 from earmark.ledger.commands import Authorize
 from earmark.ledger.observations import new_claim
 from earmark.service import (
     approvals,
-    authorizing,
+    authorizations,
     budgets,
-    delegating,
     limits,
     operations,
     refunds,
+    sub_budgets,
 )
-from earmark.service.runtime import Refused
+from earmark.service.runtime import RefusalError
 from earmark.store import keys
 from earmark.store.connection import StoreError
-from earmark.vocabulary import Code, Role
 from earmark.wire import endpoints, requests
 from tests.simulation import model
 from tests.simulation.history import Call
@@ -45,7 +45,7 @@ class Callers:
             callers.require(stored, endpoint.roles, budget)
             call.answer = handler(process.service, budget, stored, dict(asked))
             call.outcome = "answered"
-        except Refused as refused:
+        except RefusalError as refused:
             code, call.answer = refused.refusal.code, _shown(problems.problem(refused.refusal))
             call.outcome = "unknown" if code is Code.UNAVAILABLE else code.value
         except StoreError:
@@ -76,7 +76,7 @@ def _change(service, budget, key, asked):
 
 
 def _close(service, budget, key, asked):
-    return _shown(views.budget(delegating.close(service, budget, key)))
+    return _shown(views.budget(sub_budgets.close(service, budget, key)))
 
 
 def _balance(service, budget, key, asked):
@@ -96,27 +96,27 @@ def _set_members(service, budget, key, asked):
 
 def _authorize(service, budget, key, asked):
     if not asked.get("afterReports"):
-        decided = authorizing.authorize(service, budget, key, requests.Authorization(**asked))
+        decided = authorizations.authorize(service, budget, key, requests.Authorization(**asked))
         return _shown(verdicts.decision(budget, decided))
     fields = (asked[name] for name in ("operationKey", "amount", "unit", "action", "resource"))
-    request = authorizing.request_for(service, key, *fields, labels=asked.get("labels"))
+    request = authorizations.request_for(service, key, *fields, labels=asked.get("labels"))
     claim = new_claim(key.name, asked["claimKey"]) if "claimKey" in asked else None
     command = Authorize(
         request, tentative=asked.get("tentative", False), claim=claim, await_approval=False
     )
     return _shown(
-        verdicts.decision(budget, authorizing.decide_after_reports(service, budget, command))
+        verdicts.decision(budget, authorizations.decide_after_reports(service, budget, command))
     )
 
 
 def _check(service, budget, key, asked):
-    result = authorizing.check(service, budget, key, requests.Authorization(**asked))
+    result = authorizations.check(service, budget, key, requests.Authorization(**asked))
     return _shown(verdicts.check(result))
 
 
 def _delegate(service, budget, key, asked):
     """The API shows a permit's sub-budget and key. The checker gets its decision as well."""
-    decided, child = delegating.delegate(service, budget, key, requests.NewSubBudget(**asked))
+    decided, child = sub_budgets.delegate(service, budget, key, requests.NewSubBudget(**asked))
     answer = _shown(verdicts.decision(budget, decided))
     if child:
         answer["subBudget"] = _shown(views.budget(child.budget))

@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from earmark.service.settling import settle_all
+from earmark.service.settlements import settle_all
 from earmark.store import layout
 from earmark.store.connection import Transient
 from tests.simulation import model

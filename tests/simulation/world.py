@@ -8,7 +8,7 @@ from random import Random
 from unittest.mock import patch
 
 from earmark.local.template import Template
-from earmark.service import sweeping
+from earmark.service import sweeps
 from earmark.store.connection import StoreError
 from tests.simulation import cpu, model
 from tests.simulation.dynamodb import DynamoDB
@@ -64,7 +64,7 @@ class World:
         process, self.last_sweep_ms = Process(self), self.scheduler.now_ms
         with suppress(Killed, StoreError):
             # Every hold counts as old, which must free none of them.
-            sweeping.sweep(process.service, 0, process.now_ms() + WORKING_MS)
+            sweeps.sweep(process.service, 0, process.now_ms() + WORKING_MS)
 
     def _token(self, size):
         return urlsafe_b64encode(self.random.randbytes(size)).decode().rstrip("=")

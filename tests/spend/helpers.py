@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from earmark.cli.report.command import report
 from earmark.client.errors import EarmarkError
-from earmark.service.reports import answering, backlog, folding
+from earmark.service.reports import backlog, queries, runs
 from earmark.store import backups, items, layout
 from earmark.store.formats import number
 from earmark.store.layout import Address
@@ -56,13 +56,13 @@ class Reports:
             self.put_items(name, entries, stored)
 
     def fold(self, for_ms=HOUR):
-        folded = folding.fold_backlog(self.service, self.table, self.clock.now_ms() + for_ms)
+        folded = runs.fold_backlog(self.service, self.table, self.clock.now_ms() + for_ms)
         assert folded.errors == []
         return folded
 
     def report(self, budget, by, days=YEAR, **options):
         query = SpendQuery(start=days[0], end=days[1], by=by)
-        return answering.report(self.service, self.table, budget, query, **options)
+        return queries.report(self.service, self.table, budget, query, **options)
 
     def rows(self, budget, by, days=YEAR):
         return [(key, *sums) for key, sums in self.report(budget, by, days).rows]

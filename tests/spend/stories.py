@@ -1,7 +1,7 @@
 """Histories with a known report."""
 
+from earmark.definitions import Verdict
 from earmark.ledger.commands import Review
-from earmark.vocabulary import Verdict
 from tests.audit.histories import History
 from tests.spend.helpers import HOUR
 

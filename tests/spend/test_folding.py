@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from earmark.service import restoring
-from earmark.service.reports import answering, backlog, folding, steps
-from earmark.service.runtime import Refused
+from earmark.service import restoration
+from earmark.service.reports import backlog, queries, runs, steps
+from earmark.service.runtime import RefusalError
 from earmark.spend import entries
 from earmark.spend.fold import Sums
 from earmark.spend.journals import Days, Journal, grouped
@@ -244,13 +244,13 @@ def test_idle_budgets_cost_nothing_until_the_daily_survey_finds_what_was_missed(
     reports.fold()
 
     assert network.calls == ["BatchGetItem"] + ["Query"] * len(report_layout.BACKLOG_PARTITIONS)
-    reports.clock.ms += folding.SURVEY_PAUSE_MS
+    reports.clock.ms += runs.SURVEY_PAUSE_MS
     reports.fold()
     assert reports.rows("idle-5", "agent") == [("scout", 1, 1, 0)]
 
 
 def test_a_survey_resumes_past_the_budgets_that_it_has_seen(reports, monkeypatch):
-    monkeypatch.setattr(folding, "_SURVEY_PAGE", 2)
+    monkeypatch.setattr(runs, "_SURVEY_PAGE", 2)
     reports.put(*(History(f"old-{n}", start=START).ask("a", 1) for n in range(5)), noted=False)
     network = Network(reports.store.client)
     network.before(PUT, lambda request: reports.clock.sleep_ms(1000), times=3)
@@ -271,10 +271,10 @@ def test_a_restored_family_is_folded_once_it_is_whole(new_reports):
     reports.fold()
     # The stream tells of the sub-budget's copy long before the family is opened.
     backlog.note(reports.service, reports.table, {"team.intern": intern.budget.revision})
-    reports.clock.ms += 2 * folding.ABSENCE_MS
+    reports.clock.ms += 2 * runs.ABSENCE_MS
     assert reports.fold().lag_seconds == 0
 
-    assert restoring.restore(reports.service, backup.store.ledger_table) == [("team", None)]
+    assert restoration.restore(reports.service, backup.store.ledger_table) == [("team", None)]
     backlog.note(reports.service, reports.table, {"team": top.budget.revision + 1})
     reports.fold()
     reports.fold()
@@ -288,7 +288,7 @@ def test_a_journal_that_cannot_be_read_stops_its_own_family_only(reports):
     reports.put(later, *two_days())
     reports.clock.ms += HOUR
 
-    folded = folding.fold_backlog(reports.service, reports.table, reports.clock.ms + HOUR)
+    folded = runs.fold_backlog(reports.service, reports.table, reports.clock.ms + HOUR)
 
     assert [type(error) for error in folded.errors] == [Unreadable]
     assert folded.lag_seconds == 3600
@@ -308,7 +308,7 @@ def test_a_day_with_more_values_than_are_kept_is_refused_by_that_label_only(repo
     reports.put(with_runs(100))
     reports.fold()
 
-    with pytest.raises(Refused, match="On 2030-01-01 there were too many keys by label:run"):
+    with pytest.raises(RefusalError, match="On 2030-01-01 there were too many keys by label:run"):
         reports.rows("team", "label:run")
     assert reports.rows("team", "label:customer") == [("acme", 0, 100, 0)]
 
@@ -317,9 +317,9 @@ def test_a_day_with_more_values_than_are_kept_is_refused_by_that_label_only(repo
 def test_an_answer_with_too_many_keys_is_refused(reports, monkeypatch, limit):
     reports.put(with_runs(3))
     reports.fold()
-    monkeypatch.setattr(answering, limit, 2)
+    monkeypatch.setattr(queries, limit, 2)
 
-    with pytest.raises(Refused, match="Ask for fewer days"):
+    with pytest.raises(RefusalError, match="Ask for fewer days"):
         reports.rows("team", "label:run")
 
 
@@ -358,7 +358,7 @@ def test_the_fullest_sheet_fits_an_item(reports, length):
 
 
 def test_journals_are_paged_and_a_sub_budget_shows_only_those_below_it(reports, monkeypatch):
-    monkeypatch.setattr(answering, "JOURNALS_PER_PAGE", 2)
+    monkeypatch.setattr(queries, "JOURNALS_PER_PAGE", 2)
     top = team()
     first, second = top.delegate("a", 10), top.delegate("a-b", 10)
     reports.put(top, first, second, first.delegate("x", 1))

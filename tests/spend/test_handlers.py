@@ -9,15 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 from earmark.api.app import Call
+from earmark.definitions import MAX_TOTAL
 from earmark.ledger.commands import Authorize
 from earmark.ledger.operation import Request
 from earmark.local import aws
-from earmark.service.reports import answering
+from earmark.service.reports import queries
 from earmark.spend.fold import Sums
 from earmark.store import items
 from earmark.store.connection import Transient
 from earmark.store.report_progress import Position
-from earmark.vocabulary import MAX_TOTAL
 from earmark.wire.spend import MAX_PAGE_ROWS, SpendQuery
 from tests.spend.stories import team
 
@@ -59,12 +59,12 @@ def test_pages_have_every_row_and_journal_once_and_fit_lambdas_answer(
 
     def report(service, table, budget, query, after, with_rows):
         listed = [name for name in names if name > after]
-        positions = dict.fromkeys(listed[: answering.JOURNALS_PER_PAGE], Position(MAX_TOTAL, 0))
+        positions = dict.fromkeys(listed[: queries.JOURNALS_PER_PAGE], Position(MAX_TOTAL, 0))
         found = [(key, Sums(2**60, 10**9, 10**9)) for key in keys] if with_rows else []
         more = len(positions) < len(listed)
-        return answering.SpendPage("GBP", "UTC", len(found), found, positions, more)
+        return queries.SpendAnswer("GBP", "UTC", len(found), found, positions, more)
 
-    monkeypatch.setattr(answering, "report", report)
+    monkeypatch.setattr(queries, "report", report)
 
     answered = list(pages(load("admin.spend")))
 

@@ -8,10 +8,18 @@ from types import SimpleNamespace
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
 
-from earmark.service import authorizing, budgets, delegating, journal, operations, refunds, settling
+from earmark.definitions import Role
+from earmark.service import (
+    authorizations,
+    budgets,
+    journal,
+    operations,
+    refunds,
+    settlements,
+    sub_budgets,
+)
 from earmark.service.runtime import Clock
 from earmark.store.keys import Key
-from earmark.vocabulary import Role
 from earmark.wire import requests
 
 READ, COMMIT, PUT = "BatchGetItem", "TransactWriteItems", "PutItem"
@@ -56,7 +64,7 @@ class Calls:
         return budgets.change(self.service, on, ADMIN, requests.BudgetChange(**terms))
 
     def authorize(self, key, amount, on="b", **more):
-        return authorizing.authorize(self.service, on, AGENT, authorization(key, amount, **more))
+        return authorizations.authorize(self.service, on, AGENT, authorization(key, amount, **more))
 
     def operation(self, key, on="b"):
         return operations.get(self.service, on, key)
@@ -70,7 +78,7 @@ class Calls:
 
     def settle(self, *keys, on="b"):
         stop_at_ms = self.service.clock.now_ms() + HOUR
-        return settling.settle_all(self.service, [(on, key) for key in keys], stop_at_ms)
+        return settlements.settle_all(self.service, [(on, key) for key in keys], stop_at_ms)
 
     def spend(self, key, amount, observed=None, on="b"):
         self.authorize(key, amount, on)
@@ -83,10 +91,10 @@ class Calls:
 
     def delegate(self, name, limit, on="b", caller=AGENT, **rules):
         new = requests.NewSubBudget(operation_key=name, name=name, limit=limit, **rules)
-        return delegating.delegate(self.service, on, caller, new)[1]
+        return sub_budgets.delegate(self.service, on, caller, new)[1]
 
     def close(self, on="b"):
-        return delegating.close(self.service, on, ADMIN)
+        return sub_budgets.close(self.service, on, ADMIN)
 
     def kinds(self, on="b"):
         entries, _ = journal.page(self.service, on, requests.JournalQuery(limit=1000))

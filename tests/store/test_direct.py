@@ -12,9 +12,9 @@ from botocore.auth import get_current_datetime
 from botocore.credentials import Credentials
 
 from earmark.local import aws
-from earmark.local.server import Response, Server
+from earmark.local.server import HttpResponse, Server
 from earmark.store.commit import ABSENT
-from earmark.store.connection import Conflict, Store, StoreError, Transient
+from earmark.store.connection import Store, StoreError, Transient, WriteConflict
 from earmark.store.direct import DirectClient
 from earmark.store.layout import Address
 from tests.gateway.serving import answering
@@ -37,7 +37,7 @@ def test_items_and_conflicts_are_the_same_by_either_client(store, local_aws):
     assert ours.read([HERE]) == store.read([HERE]) == {HERE: ITEM}
     assert ours.query(table, "pk = :pk", {":pk": ITEM["pk"]}, 9) == ([ITEM], False)
     for each in (ours, store):
-        with pytest.raises(Conflict) as cancelled:
+        with pytest.raises(WriteConflict) as cancelled:
             each.transact([other, {"Put": {"TableName": table, "Item": ITEM, **ABSENT}}])
         assert list(cancelled.value.positions) == [1]
     ours.delete(table, HERE)
@@ -47,7 +47,7 @@ def test_items_and_conflicts_are_the_same_by_either_client(store, local_aws):
 def test_a_request_is_signed_as_botocore_signs_it():
     seen = []
     with Server() as server:
-        server.start(lambda request: seen.append(request) or Response(200, b"{}"))
+        server.start(lambda request: seen.append(request) or HttpResponse(200, b"{}"))
         theirs = botocore.session.get_session().create_client(
             "dynamodb", aws.REGION, None, True, None, server.url, *ROLE.get_frozen_credentials()[:3]
         )

@@ -4,7 +4,7 @@ import pytest
 
 from earmark.instant import to_datetime
 from earmark.service import keys
-from earmark.service.runtime import REQUEST_DEADLINE_MS, Refused
+from earmark.service.runtime import REQUEST_DEADLINE_MS, RefusalError
 from earmark.store.connection import StoreError
 from tests.store.helpers import (
     ALWAYS,
@@ -165,7 +165,8 @@ def test_a_claim_and_an_observation_survive_lost_replies(calls, network):
 
 
 @pytest.mark.parametrize(
-    ("fault", "raised"), [(no_reply, StoreError), (error("TransactionConflictException"), Refused)]
+    ("fault", "raised"),
+    [(no_reply, StoreError), (error("TransactionConflictException"), RefusalError)],
 )
 def test_a_claim_is_refused_only_if_no_write_of_it_can_still_arrive(calls, network, fault, raised):
     calls.create()
@@ -243,7 +244,7 @@ def test_an_unfreeze_left_in_doubt_at_its_deadline_is_not_made_again(calls, othe
 
 
 def test_a_budget_that_does_not_exist_is_told_from_a_store_that_is_down(calls):
-    with pytest.raises(Refused, match="no budget 'b'"):
+    with pytest.raises(RefusalError, match="no budget 'b'"):
         calls.authorize("a", 1)
 
 

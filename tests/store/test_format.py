@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from earmark.ledger.commands import Close
-from earmark.service import budgets, keys, leader, limits, operations, sweeping
-from earmark.service.runtime import Refused
+from earmark.service import budgets, keys, limits, operations, sweeps
+from earmark.service.commits import leader
+from earmark.service.runtime import RefusalError
 from earmark.store import inbox, layout, listings
 from earmark.store.connection import Unreadable
 from earmark.wire.requests import OperationsQuery, PageQuery
@@ -44,7 +45,7 @@ def test_work_begun_in_format_1_can_be_finished(calls, service, clock):
 
     calls.observe("claimed", "none", claim_key="mine")
     calls.close("b.child")
-    sweeping.sweep(service, 3600, clock.ms + HOUR)
+    sweeps.sweep(service, 3600, clock.ms + HOUR)
 
     assert calls.totals() == (140, 0)
 
@@ -61,9 +62,9 @@ def test_sub_budgets_and_permits_of_format_1_end_with_their_period(calls, servic
     (listed,), _ = budgets.page(service, "b.old", "b.old", 9)
     assert listed.ends_at_ms == calls.budget("b.old").ends_at_ms == clock.ms - 6 * 60_000
 
-    with pytest.raises(Refused, match="lapsed"):
+    with pytest.raises(RefusalError, match="lapsed"):
         calls.claim("stale", "mine", on="b.old.below")
-    with pytest.raises(Refused, match="lapsed"):
+    with pytest.raises(RefusalError, match="lapsed"):
         calls.authorize("claimed", 100)
     for budget_id in ("b.old.below", "b.old"):
         assert calls.authorize("more", 1, on=budget_id).operation.decision.reason == "expired"
@@ -72,7 +73,7 @@ def test_sub_budgets_and_permits_of_format_1_end_with_their_period(calls, servic
 @pytest.mark.usefixtures("format_1_periods")
 def test_the_sweep_finds_and_closes_sub_budgets_of_format_1(calls, service, store, clock):
     for _ in range(2):
-        assert sweeping.sweep(service, 3600, clock.ms + HOUR).errors == []
+        assert sweeps.sweep(service, 3600, clock.ms + HOUR).errors == []
 
     assert {calls.budget(name).terms.status for name in ("b.old", "b.old.below")} == {"closed"}
     assert calls.operation("old").reserved == 20
@@ -90,9 +91,9 @@ def test_late_spend_on_operations_of_format_1_is_paid_for(calls):
 
 @pytest.mark.usefixtures("format_1_periods")
 def test_claims_freezes_flags_and_alerts_of_format_1_follow_todays_rules(calls, service):
-    with pytest.raises(Refused, match="has been claimed"):
+    with pytest.raises(RefusalError, match="has been claimed"):
         calls.observe("claimed", "occurred", 0)
-    with pytest.raises(Refused, match="frozen"):
+    with pytest.raises(RefusalError, match="frozen"):
         calls.claim("a", "mine", on="shut")
     assert calls.operation("denied").decision.exceeded[:4] == ("amount", 1000, 0, 0)
     assert operations.page(service, "b", OperationsQuery(state="flagged"))[0] == []
@@ -117,7 +118,7 @@ def test_items_of_format_2_read_as_they_were_written_and_carry_on(calls, service
 
     calls.observe("claimed", "none")
     clock.ms += HOUR
-    assert sweeping.sweep(service, 3600, clock.ms + HOUR).errors == []
+    assert sweeps.sweep(service, 3600, clock.ms + HOUR).errors == []
 
     assert (calls.totals(), acme()) == ((140, 0), (300, 0, 0))
 

@@ -7,7 +7,8 @@ import pytest
 from earmark.ledger import rules
 from earmark.ledger.commands import Authorize, Settle
 from earmark.ledger.limits import OWN, Totals
-from earmark.service import authorizing, leader
+from earmark.service import authorizations
+from earmark.service.commits import leader
 from earmark.store import inbox, items, layout
 from earmark.store.books import read_book
 from earmark.store.commit import BrokenInvariant, commit
@@ -32,7 +33,9 @@ def showing(store, stale):
 
 
 def command(service, key, amount, labels=None, tentative=False):
-    request = authorizing.request_for(service, AGENT, key, amount, "GBP", "call", "x", None, labels)
+    request = authorizations.request_for(
+        service, AGENT, key, amount, "GBP", "call", "x", None, labels
+    )
     return Authorize(request, tentative)
 
 
@@ -127,7 +130,7 @@ def test_a_report_that_the_index_does_not_show_yet_denies_nothing(calls, other, 
     network.after(READ, lambda _: None, times=8)
     network.after(READ, lambda _: other.settle("a"))
 
-    assert authorizing.decide_after_reports(service, "b", command(service, "b", 99))[0].permitted
+    assert authorizations.decide_after_reports(service, "b", command(service, "b", 99))[0].permitted
 
 
 def test_a_permits_ticket_outlasts_its_commit(calls, service, store, clock, network):
@@ -152,7 +155,7 @@ def test_a_hold_that_has_been_reported_on_denies_nothing(calls, other, service, 
     network.after(READ, lambda _: None, times=20)
     network.after(READ, lambda _: other.settle("a"))
 
-    decided = authorizing.decide_after_reports(service, "b", command(service, "b", 99))
+    decided = authorizations.decide_after_reports(service, "b", command(service, "b", 99))
 
     assert (decided.operation.permitted, network.injected) == (True, 21)
     assert calls.kinds().count("decision") == 2
@@ -161,9 +164,11 @@ def test_a_hold_that_has_been_reported_on_denies_nothing(calls, other, service, 
 def test_a_stalled_stream_gives_no_denial_but_an_open_hold_does(calls, service):
     calls.create(100)
     calls.authorize("a", 100)
-    assert not authorizing.decide_after_reports(service, "b", command(service, "b", 1))[0].permitted
+    assert not authorizations.decide_after_reports(service, "b", command(service, "b", 1))[
+        0
+    ].permitted
     calls.observe("a", "none")
 
     with pytest.raises(Transient, match="not being settled"):
-        authorizing.decide_after_reports(service, "b", command(service, "c", 1))
+        authorizations.decide_after_reports(service, "b", command(service, "c", 1))
     assert calls.kinds().count("decision") == 2

@@ -6,11 +6,12 @@ from threading import Barrier
 
 import pytest
 
+from earmark.definitions import Verdict
 from earmark.ledger.commands import Authorize, ChangeTerms, Refund, Review, Settle
-from earmark.service import authorizing, leader
-from earmark.service.runtime import Refused, Service
+from earmark.service import authorizations
+from earmark.service.commits import leader
+from earmark.service.runtime import RefusalError, Service
 from earmark.store import commit, inbox, layout
-from earmark.vocabulary import Verdict
 from tests.store.helpers import AGENT, COMMIT, PUT, Calls, cancelled
 
 
@@ -42,7 +43,7 @@ def test_the_loser_of_a_race_for_one_key_gets_the_winners_decision_or_a_conflict
     assert calls.authorize("same", 10).replayed
 
     network.before(COMMIT, lambda _: other.authorize("differs", 20))
-    with pytest.raises(Refused, match="first used for 20 GBP, not 30"):
+    with pytest.raises(RefusalError, match="first used for 20 GBP, not 30"):
         calls.authorize("differs", 30)
     assert calls.totals() == (0, 30)
 
@@ -84,7 +85,7 @@ def test_a_settlement_never_undoes_a_claim(calls, other, network):
     network.before(COMMIT, lambda _: other.claim("a", "first"))
     calls.settle("a")
 
-    with pytest.raises(Refused, match="another claimKey"):
+    with pytest.raises(RefusalError, match="another claimKey"):
         calls.claim("a", "second")
 
 
@@ -117,10 +118,10 @@ def test_a_claim_and_a_none_never_both_get_in_first(calls, other, network):
     calls.authorize("b", 10)
 
     network.before(PUT, lambda _: other.observe("a", "none"))
-    with pytest.raises(Refused, match="no permit to claim"):
+    with pytest.raises(RefusalError, match="no permit to claim"):
         calls.claim("a", "mine")
     network.before(PUT, lambda _: other.claim("b", "theirs"))
-    with pytest.raises(Refused, match="has been claimed"):
+    with pytest.raises(RefusalError, match="has been claimed"):
         calls.observe("b", "none", claim_key="mine")
 
 
@@ -136,7 +137,7 @@ def test_two_changes_of_different_terms_both_land(calls, other, network):
 def test_two_creations_of_one_budget_keep_the_first(calls, other, network):
     network.before(COMMIT, lambda _: other.create(5))
 
-    with pytest.raises(Refused, match="exists with other terms"):
+    with pytest.raises(RefusalError, match="exists with other terms"):
         calls.create(1000)
     assert calls.budget().terms.limit == 5
 
@@ -236,7 +237,7 @@ def in_line(service, clock, command, nonce):
 def test_a_command_whose_caller_has_given_up_cannot_land(calls, other, network, clock, command):
     calls.create(approval_above=10)
     calls.spend("spent", 10)
-    with pytest.raises(Refused, match="awaits"):
+    with pytest.raises(RefusalError, match="awaits"):
         calls.authorize("large", 11)
     before, ticket = calls.kinds(), in_line(other.service, clock, command(calls), "n")
     network.before(COMMIT, lambda _: inbox.withdraw(other.service.store, ticket))
@@ -250,7 +251,7 @@ def test_a_stalled_leader_cannot_permit_what_the_next_one_has_refused(calls, oth
     calls.create(100)
     calls.authorize("held", 100)
     calls.observe("held", "none")
-    request = authorizing.request_for(other.service, AGENT, "a", 1, "GBP", "call", "tool:search")
+    request = authorizations.request_for(other.service, AGENT, "a", 1, "GBP", "call", "tool:search")
     settlement = in_line(other.service, clock, Settle(("held",)), "1")
     tentative = in_line(other.service, clock, Authorize(request, tentative=True), "2")
 

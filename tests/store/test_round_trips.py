@@ -1,6 +1,6 @@
 import pytest
 
-from earmark.service import authorizing, keys
+from earmark.service import authorizations, keys
 from tests.store.helpers import AGENT, COMMIT, PUT, READ, authorization
 
 
@@ -60,7 +60,7 @@ def test_a_check_only_reads(calls, network, service):
     calls.create(10)
     network.calls.clear()
 
-    assert authorizing.check(service, "b", AGENT, authorization("a", 11)).reason == "over_limit"
+    assert authorizations.check(service, "b", AGENT, authorization("a", 11)).reason == "over_limit"
     assert network.calls == [READ]
 
 

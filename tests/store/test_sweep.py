@@ -4,14 +4,14 @@ from itertools import chain
 import pytest
 
 from earmark.instant import to_datetime
-from earmark.service import delegating, ending, sweeping
+from earmark.service import expiry, sub_budgets, sweeps
 from earmark.store.connection import StoreError
 from tests.store.helpers import ALWAYS, COMMIT, HOUR, READ, no_connection
 
 
 @pytest.fixture
 def sweep(service, clock):
-    return lambda: sweeping.sweep(service, 3600, clock.ms + HOUR)
+    return lambda: sweeps.sweep(service, 3600, clock.ms + HOUR)
 
 
 def test_the_sweep_applies_what_was_missed_and_frees_no_hold_however_old(calls, clock, sweep):
@@ -101,7 +101,7 @@ def test_an_old_holds_alert_keeps_its_id_and_repeats_daily_once_it_got_through(
     for hour in (1, 2, 3, 25, 26):
         clock.ms = started_ms + hour * HOUR
         with suppress(StoreError):
-            sweeping.announce(service, sweep().old_holds, publish)
+            sweeps.announce(service, sweep().old_holds, publish)
 
     assert attempts == [(hour, attempts[0][1]) for hour in (1, 2, 26)]
 
@@ -146,9 +146,9 @@ def test_a_sub_budget_is_closed_when_its_period_ends_or_at_its_latest_expiry(cal
 
 
 def test_short_runs_between_them_finish_all_the_work(calls, service, clock, network, monkeypatch):
-    monkeypatch.setattr(sweeping, "_PAGE", 2)
-    monkeypatch.setattr(ending, "_CHILDREN_PER_PAGE", 2)
-    monkeypatch.setattr(delegating, "_DESCENDANTS_CLOSED_AT_ONCE", 1)
+    monkeypatch.setattr(sweeps, "_PAGE", 2)
+    monkeypatch.setattr(expiry, "_CHILDREN_PER_PAGE", 2)
+    monkeypatch.setattr(sub_budgets, "_DESCENDANTS_CLOSED_AT_ONCE", 1)
     calls.create()
     names = [f"c{number}" for number in range(6)]
     for name in names:
@@ -162,7 +162,7 @@ def test_short_runs_between_them_finish_all_the_work(calls, service, clock, netw
     for call in ("Scan", "Query", READ):
         network.after(call, lambda _: clock.sleep_ms(25), ALWAYS)
 
-    runs = [sweeping.sweep(service, 3600, clock.ms + 200) for _ in range(20)]
+    runs = [sweeps.sweep(service, 3600, clock.ms + 200) for _ in range(20)]
 
     assert runs[0].settled < 6
     assert len(runs[0].old_holds) < 6

@@ -18,7 +18,7 @@ _OUT_OF_SERVICE = (429, 502, 503, 504)
 
 
 @dataclass
-class Listing:
+class FetchedCard:
     """One agent's card, as it was last fetched. A `private` card needed the credential."""
 
     revision: str
@@ -35,19 +35,19 @@ class Directory:
 
     def __init__(self, connections: Connections, credentials: Credentials) -> None:
         self._connections, self._credentials = connections, credentials
-        self._listings: dict[str, Listing] = {}
+        self._listings: dict[str, FetchedCard] = {}
 
-    async def listing(self, agent: AgentUpstream) -> Listing:
+    async def listing(self, agent: AgentUpstream) -> FetchedCard:
         """Raises `GatewayFault` if the agent's card has never been within reach."""
         listing = self._listings.get(agent.name)
         if listing is None or listing.revision != agent.revision:
-            listing = self._listings[agent.name] = Listing(agent.revision)
+            listing = self._listings[agent.name] = FetchedCard(agent.revision)
         async with listing.fetching:
             if time.time() >= listing.fresh_until:
                 await self._refresh(agent, listing)
         return listing
 
-    async def _refresh(self, agent: AgentUpstream, listing: Listing) -> None:
+    async def _refresh(self, agent: AgentUpstream, listing: FetchedCard) -> None:
         request = Outgoing("GET", agent.url.rstrip("/") + CARD_PATH, {})
         listing.credential = credential = await asyncio.to_thread(self._credentials.get, agent)
         try:

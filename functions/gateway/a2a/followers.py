@@ -9,9 +9,9 @@ from earmark.a2a.calls import A2aCall
 from earmark.a2a.results import Result
 from earmark.a2a.turn_meter import TurnMeter
 from earmark.a2a.turns import Phase
+from earmark.definitions import Effect
 from earmark.metering.events import Splitter
 from earmark.relay.faults import GatewayFault, NotSent
-from earmark.vocabulary import Effect
 from gateway.a2a.edits import uncheckable
 from gateway.headers import Headers
 from gateway.relay import LARGEST_READ_BYTES, Follower, in_the_ledger

@@ -14,6 +14,7 @@ from earmark.a2a.calls import A2aCall, CallKind, Incoming
 from earmark.a2a.faults import Dialect
 from earmark.a2a.results import read_result
 from earmark.a2a.turn_meter import TurnMeter
+from earmark.definitions import Code
 from earmark.digest import digest_bytes
 from earmark.pricing.counting import TokenCounter
 from earmark.pricing.tokenizers import Vocabularies
@@ -24,16 +25,15 @@ from earmark.store import tasks
 from earmark.store.owners import Owner
 from earmark.store.tasks import Task
 from earmark.store.upstreams import AgentUpstream, served_at
-from earmark.vocabulary import Code
 from gateway.a2a import edits
 from gateway.a2a.directory import CARD_SECONDS, Directory
 from gateway.a2a.followers import EditingFollower, TurnFollower
 from gateway.caller import Caller, as_event
 from gateway.connections import Outgoing
 from gateway.credentials import Mask
-from gateway.desk import LABELS_HEADER, Desk, bearer, require_relayable
 from gateway.headers import JSON, ONE_HOP, Headers, passable
 from gateway.relay import Follower
+from gateway.resources import LABELS_HEADER, Resources, bearer, require_relayable
 
 # Lambda takes 6 MB, of which escaping uses some.
 LARGEST_REQUEST_BYTES = 5 * 1024 * 1024
@@ -66,10 +66,10 @@ class AgentFront:
     `url` is where callers reach the gateway. On AWS, API Gateway says that with each request.
     """
 
-    def __init__(self, desk: Desk, vocabularies: Vocabularies, url: str | None) -> None:
-        self._desk, self._service = desk, desk.service
+    def __init__(self, resources: Resources, vocabularies: Vocabularies, url: str | None) -> None:
+        self._resources, self._service = resources, resources.service
         self._vocabularies, self._url = vocabularies, url
-        self._directory = Directory(desk.connections, desk.credentials)
+        self._directory = Directory(resources.connections, resources.credentials)
 
     async def serve(self, caller: Caller, name: str, path: str) -> None:
         if (caller.verb, path) == ("GET", cards.CARD_PATH):
@@ -86,12 +86,12 @@ class AgentFront:
         follower = await asyncio.to_thread(self._follower, caller, payer, agent, call)
         url += f"?{caller.query}" if caller.query else ""
         outgoing = Outgoing(caller.verb, url, _forwarded(caller), body, listing.credential)
-        await self._desk.relay(caller, outgoing, follower)
+        await self._resources.relay(caller, outgoing, follower)
 
     def _understand(
         self, caller: Caller, name: str, path: str, body: bytes
     ) -> tuple[Payer, AgentUpstream, A2aCall]:
-        payer = self._desk.payer(caller, bearer(caller))
+        payer = self._resources.payer(caller, bearer(caller))
         incoming = Incoming(caller.verb, path, caller.query, body)
         caller.wording = AgentWording(incoming.dialect, incoming.id)
         agent, call = self._agent(name), incoming.call()
@@ -99,7 +99,7 @@ class AgentFront:
         return payer, agent, call
 
     def _agent(self, name: str) -> AgentUpstream:
-        upstream = self._desk.registry.get(name)
+        upstream = self._resources.registry.get(name)
         if not isinstance(upstream, AgentUpstream):
             raise refused(404, Code.NOT_FOUND, f"'{name}' is served at {served_at(upstream)}.")
         return upstream
@@ -150,7 +150,7 @@ class AgentFront:
             cause = "The agent serves no card. An admin can check its registered URL."
             raise GatewayFault(502, "upstream_unreadable", cause)
         if listing.private:
-            await asyncio.to_thread(self._desk.payer, caller, bearer(caller))
+            await asyncio.to_thread(self._resources.payer, caller, bearer(caller))
         card = dump(cards.rewrite(listing.card, self._address(caller, name)))
         card = Mask(listing.credential.secrets, failed=False)(card)
         tag, reach = f'"{digest_bytes(card)[:32]}"', "private" if listing.private else "public"

@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 
 from earmark.api.telemetry import logger
+from earmark.definitions import Effect
 from earmark.metering import AnswerStream, Outcome
 from earmark.metering.events import Splitter
 from earmark.proxy.charges import Charge
 from earmark.proxy.frames import WholeFrames
 from earmark.relay.documents import without_bulk
 from earmark.relay.faults import GatewayFault, NotSent
-from earmark.vocabulary import Effect
 from gateway.headers import Headers
 from gateway.relay import LARGEST_READ_BYTES, CallerLeft, Follower, Redirected, in_the_ledger
 

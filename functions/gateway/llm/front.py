@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from botocore.credentials import ReadOnlyCredentials
 
+from earmark.definitions import Code
 from earmark.metering import CallRefused, Reference, ReferenceKind, references
 from earmark.metering.refusals import error_answer
 from earmark.proxy.accounts import Account, Accounts
@@ -18,15 +19,14 @@ from earmark.relay.documents import Json, load_request
 from earmark.relay.faults import GatewayFault, refused
 from earmark.relay.payers import Payer
 from earmark.store.upstreams import LlmUpstream, served_at
-from earmark.vocabulary import Code
 from gateway.caller import Caller, HungUp, as_event
 from gateway.connections import Outgoing
 from gateway.credentials import Credential
-from gateway.desk import Desk, bearer, require_relayable
 from gateway.headers import Headers, passable
 from gateway.llm import signing
 from gateway.llm.followers import CallFollower, FreeFollower, SendAgain
 from gateway.relay import Follower
+from gateway.resources import Resources, bearer, require_relayable
 
 # What Anthropic takes. On AWS, Lambda refuses a request of over 6 MB before it gets here.
 LARGEST_REQUEST_BYTES = 32 * 1024 * 1024
@@ -71,9 +71,9 @@ class _Cleared(NamedTuple):
 class ProviderFront:
     """Serves every LLM upstream to its callers."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._accounts = Accounts(desk.service)
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._accounts = Accounts(resources.service)
 
     async def serve(self, caller: Caller, name: str, path: str) -> None:
         body = await caller.body(LARGEST_REQUEST_BYTES)
@@ -106,12 +106,12 @@ class ProviderFront:
         outgoing = Outgoing(caller.verb, url, cleared.headers, body, cleared.credential)
         if cleared.role and upstream.region:
             outgoing = signing.signed(outgoing, cleared.role, upstream.region)
-        await self._desk.relay(caller, outgoing, follower)
+        await self._resources.relay(caller, outgoing, follower)
 
     def _clear(self, caller: Caller, name: str, path: str, body: bytes) -> _Cleared:
         """Every check, and the first bids for a hold. It blocks."""
         secret = _secret(caller)
-        payer, upstream = self._desk.payer(caller, secret), self._desk.registry.get(name)
+        payer, upstream = self._resources.payer(caller, secret), self._resources.registry.get(name)
         if not isinstance(upstream, LlmUpstream):
             raise refused(404, Code.NOT_FOUND, f"'{name}' is served at {served_at(upstream)}.")
         found = route(upstream.url, caller.verb, path, caller.query)
@@ -122,7 +122,7 @@ class ProviderFront:
             named.add(Reference(ReferenceKind.RESPONSE, found.response_id))
         own = account.require_own(named)
         role = signing.role_credentials() if upstream.region and not upstream.secret else None
-        credential = self._desk.credentials.get(upstream)
+        credential = self._resources.credentials.get(upstream)
         cleared = _Cleared(account, found, _forwarded(caller, secret), credential, role)
         if found.purpose is Purpose.METERED:
             return self._bid(cleared, payer, body)
@@ -139,7 +139,9 @@ class ProviderFront:
 
     def _bid(self, cleared: _Cleared, payer: Payer, body: bytes) -> _Cleared:
         quote = quoted(cleared.account, cleared.route, body, cleared.headers)
-        admission = CallAdmission(cleared.account, payer, quote, self._desk.limits.wait_seconds)
+        admission = CallAdmission(
+            cleared.account, payer, quote, self._resources.limits.wait_seconds
+        )
         return cleared._replace(admission=admission, permitted=admission.bid())
 
 

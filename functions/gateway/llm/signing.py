@@ -8,8 +8,8 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials, ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError
 
+from earmark.definitions import Code
 from earmark.relay.faults import refused
-from earmark.vocabulary import Code
 from gateway.connections import Outgoing
 from gateway.credentials import Credential
 

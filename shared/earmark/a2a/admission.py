@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from earmark.a2a import faults
-from earmark.a2a.calls import A2aCall, Sent
+from earmark.a2a.calls import A2aCall, SentMessage
 from earmark.a2a.charging import followed_up
 from earmark.a2a.faults import ProtocolFault
 from earmark.a2a.output import measure
 from earmark.a2a.results import ACTIVE, TERMINAL, pieces
+from earmark.definitions import Code, Effect
 from earmark.digest import digest_bytes
 from earmark.pricing.counting import TokenCounter
 from earmark.relay import denials
@@ -18,14 +19,13 @@ from earmark.relay.faults import GatewayFault, refused
 from earmark.relay.holds import GatewayHold, HoldDenied
 from earmark.relay.payers import Payer
 from earmark.service import tasks as stored
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.store import tasks
 from earmark.store.commit import put_all
 from earmark.store.connection import StoreError
 from earmark.store.owners import Owner
 from earmark.store.tasks import Task, Turn
 from earmark.store.upstreams import AgentUpstream
-from earmark.vocabulary import Code, Effect
 
 # No call lasts longer, so after this a task that is still paused is not about to move.
 LONGEST_CALL_MS = 15 * 60 * 1000
@@ -63,7 +63,12 @@ class MessageAdmission:
     """Gets the hold and the turn that one A2A message needs before it is forwarded."""
 
     def __init__(
-        self, service: Service, payer: Payer, agent: AgentUpstream, call: A2aCall, message: Sent
+        self,
+        service: Service,
+        payer: Payer,
+        agent: AgentUpstream,
+        call: A2aCall,
+        message: SentMessage,
     ) -> None:
         self._service, self._payer, self._agent = service, payer, agent
         self._call, self._message = call, message
@@ -71,7 +76,7 @@ class MessageAdmission:
         self._operation_key = stored.operation_key(self._owner, message.id)
 
     def admit(self, counter: TokenCounter) -> Admitted:
-        """Raises `GatewayFault`, `Refused` or `StoreError` unless the message may be sent on."""
+        """Raises `GatewayFault`, `RefusalError` or `StoreError` unless the message may go on."""
         task = own_task(self._service, self._owner, self._call)
         try:
             new_context = self._require_free(task)
@@ -133,7 +138,7 @@ class MessageAdmission:
             return GatewayHold.take(self._service, self._owner.budget_id, request)[0]
         except HoldDenied as denied:
             raise denials.fault(denied.operation, "To ask again, use a new messageId.") from None
-        except Refused as error:
+        except RefusalError as error:
             if error.refusal.code in _REPEATS:
                 raise self._repeat() from error
             raise
@@ -178,7 +183,7 @@ def _given_up(hold: GatewayHold, error: GatewayFault | StoreError) -> GatewayFau
     status, code, cause = 503, str(Code.UNAVAILABLE), "The ledger is busy or cannot be reached"
     if isinstance(error, GatewayFault):
         status, code, cause = 409, error.code, "Another call got there first"
-    with suppress(Refused, StoreError):
+    with suppress(RefusalError, StoreError):
         hold.report(Effect.NONE, {"cause": code})
     detail = f"{cause}. The upstream was not called, so the hold is given up. Use a new messageId."
     return GatewayFault(status, code, detail, operationKey=hold.key)

@@ -74,7 +74,7 @@ _ROUTES = [
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentMessage:
     """The message that the caller sends to the agent."""
 
     id: str
@@ -95,7 +95,7 @@ class A2aCall:
     tenant: str
     task_id: str | None
     references: tuple[str, ...] = ()
-    message: Sent | None = None
+    message: SentMessage | None = None
     waits: bool = False
     names_a_cost: bool = False
 
@@ -197,12 +197,12 @@ class Incoming:
         )
 
 
-def _sent(message: Any) -> Sent:
+def _sent(message: Any) -> SentMessage:
     message_id = _identifier(message, "messageid")
     if message_id is None:
         raise _invalid("The message needs a messageId, by which it is charged at most once.")
     parts = items_of(only(message, "parts")) + items_of(only(message, "content"))
-    return Sent(message_id, _identifier(message, "contextid"), parts)
+    return SentMessage(message_id, _identifier(message, "contextid"), parts)
 
 
 def _identifier(value: Any, name: str) -> str | None:

@@ -29,7 +29,7 @@ class Figures(NamedTuple):
         return Figures(_highest(self.own, _figure(turn, own)), _highest(self.total, moved))
 
 
-class Reading(NamedTuple):
+class AnswerContent(NamedTuple):
     """All that one answer has shown. `turn` is as it stood when the answer began."""
 
     turn: Turn
@@ -90,7 +90,7 @@ def given_up(task: Task, operation_key: str, ran: bool) -> Task:
     return replace(task, turns=(*earlier, *kept))
 
 
-def recorded(task: Task, reading: Reading) -> Task:
+def recorded(task: Task, reading: AnswerContent) -> Task:
     """The task with the reading in it. Recording the same reading again changes nothing."""
     keys = [turn.operation_key for turn in task.turns]
     if reading.turn.operation_key not in keys:
@@ -117,7 +117,7 @@ def recorded(task: Task, reading: Reading) -> Task:
     return task if later else _moved_on(task, before, reading.progress)
 
 
-def _advanced(turn: Turn, reading: Reading) -> Turn:
+def _advanced(turn: Turn, reading: AnswerContent) -> Turn:
     progress = reading.progress
     states = dict(turn.states)
     for state, at_ms in progress.states:

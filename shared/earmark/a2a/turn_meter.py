@@ -6,10 +6,11 @@ from typing import Any
 from earmark.a2a import charging, turns
 from earmark.a2a.admission import Admitted
 from earmark.a2a.calls import A2aCall
-from earmark.a2a.charging import Figures, Reading
+from earmark.a2a.charging import AnswerContent, Figures
 from earmark.a2a.output import OutputCounter
 from earmark.a2a.results import ACTIVE, TERMINAL, Result, Shape, TaskState
 from earmark.a2a.turns import Phase, TurnProgress
+from earmark.definitions import Effect
 from earmark.pricing.counting import TokenCounter
 from earmark.pricing.tokenizers import Tokenizer
 from earmark.relay.documents import dump
@@ -20,7 +21,6 @@ from earmark.store import tasks
 from earmark.store.commit import Put, put_all
 from earmark.store.owners import Owner
 from earmark.store.tasks import Seen, Task, Turn
-from earmark.vocabulary import Effect
 
 # Evidence holds 1 KB.
 _LONGEST_ID_IN_EVIDENCE = 300
@@ -58,7 +58,7 @@ class TurnMeter:
         moved = turn.cost is not None or any(state in ACTIVE for state, _ in turn.states)
         phase = Phase.WORKING if moved else Phase.WAITING
         task_id, pause, seen = (task.id, task.pause, task.seen) if task else (None, None, Seen())
-        self._reading = Reading(
+        self._reading = AnswerContent(
             replace(turn, suspect=turn.suspect or self._call.names_a_cost),
             TurnProgress(phase, own, self._call.waits, own, task_id, pause),
             Figures(),
@@ -88,7 +88,7 @@ class TurnMeter:
         is_new = output.add(result, progress.from_the_start)
         own_report = result.message.cost if is_new and result.message else None
         figures = figures.with_reports(turn, own_report, result.cost)
-        self._reading, self.unsaved = Reading(turn, progress, figures, output), True
+        self._reading, self.unsaved = AnswerContent(turn, progress, figures, output), True
         # A report can still follow a task's last status, and nothing can be sent to it any more.
         stops = progress.phase is not before.phase and progress.phase in (
             Phase.PAUSED,

@@ -8,12 +8,12 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from earmark.api import callers, parsing, problems
 from earmark.api.telemetry import Event, count, instrumented, logger
+from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
 from earmark.service.keys import Authenticator
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.store.connection import Store, StoreError
 from earmark.store.keys import Key
-from earmark.vocabulary import Code
 from earmark.wire.answers import Answer, Problem
 from earmark.wire.endpoints import Endpoint
 from earmark.wire.requests import Request
@@ -116,7 +116,7 @@ def no_route(method: str, path: str) -> Refusal:
 def _respond(handle: Callable[[], Reply]) -> dict[str, Any]:
     try:
         reply = handle()
-    except Refused as refused:
+    except RefusalError as refused:
         reply = Reply.refusing(refused.refusal)
     except StoreError as error:
         logger.warning("store unavailable", cause=str(error))

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
+from earmark.definitions import Code, Role
 from earmark.ledger.operation import Operation
 from earmark.ledger.outcomes import Refusal
 from earmark.service.keys import Authenticator
-from earmark.service.runtime import Refused
+from earmark.service.runtime import RefusalError
 from earmark.store.keys import Key
-from earmark.vocabulary import Code, Role
 
 
 def authenticate(authenticator: Authenticator, authorization: str | None) -> Key:
     scheme, _, secret = (authorization or "").strip().partition(" ")
     key = authenticator.key_for(secret.strip()) if scheme.lower() == "bearer" else None
     if key is None:
-        raise Refused(
+        raise RefusalError(
             Refusal(
                 Code.UNAUTHENTICATED,
                 "The key is missing, wrong or revoked. Nothing was changed. "
@@ -37,5 +37,5 @@ def may_read(key: Key, operation: Operation) -> bool:
     return key.reaches(request.labels) and (key.roles != (Role.AGENT,) or request.agent == key.name)
 
 
-def forbidden(cause: str) -> Refused:
-    return Refused(Refusal(Code.FORBIDDEN, f"{cause} Nothing was changed. Use another key."))
+def forbidden(cause: str) -> RefusalError:
+    return RefusalError(Refusal(Code.FORBIDDEN, f"{cause} Nothing was changed. Use another key."))

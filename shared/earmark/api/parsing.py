@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from earmark import strict_json
+from earmark.definitions import MAX_BODY_BYTES, Code
 from earmark.ledger.outcomes import Refusal
-from earmark.service.runtime import Refused
-from earmark.vocabulary import MAX_BODY_BYTES, Code
+from earmark.service.runtime import RefusalError
 from earmark.wire.requests import Request
 from earmark.wire.values import BudgetId, KeyId, Name, OperationKey
 
@@ -27,8 +27,8 @@ _FAULTS_SHOWN = 5
 _LONGEST_NAME_SHOWN = 80
 
 
-def invalid(cause: str) -> Refused:
-    return Refused(
+def invalid(cause: str) -> RefusalError:
+    return RefusalError(
         Refusal(Code.INVALID_REQUEST, f"{cause}. Nothing was changed. Correct it and resend.")
     )
 
@@ -37,7 +37,7 @@ def body(event: dict[str, Any], model: type[Model]) -> Model:
     text = event.get("body") or ""
     data = b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="surrogatepass")
     if len(data) > MAX_BODY_BYTES:
-        raise Refused(
+        raise RefusalError(
             Refusal(
                 Code.TOO_LARGE,
                 f"The body is {len(data)} bytes and the limit is {MAX_BODY_BYTES}. "

@@ -2,8 +2,8 @@
 
 from http import HTTPStatus
 
+from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
-from earmark.vocabulary import Code
 from earmark.wire.answers import AwaitingApproval, NoRoom, Problem
 
 # Every other refusal is a conflict with the state of the budget.

@@ -3,13 +3,13 @@
 from http import HTTPStatus
 from typing import Any
 
+from earmark.definitions import Code, Counts, Reason
 from earmark.instant import optional_datetime, to_text
 from earmark.ledger.decisions import consumption
 from earmark.ledger.limits import OWN
 from earmark.ledger.operation import Decision, Operation
 from earmark.ledger.outcomes import Refusal
-from earmark.service.authorizing import Decided
-from earmark.vocabulary import Code, Counts, Reason
+from earmark.service.authorizations import Decided
 from earmark.wire import answers
 
 _ASK_AGAIN = "under a new operation key"

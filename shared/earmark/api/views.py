@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from earmark.definitions import MAX_TOTAL, Verdict
 from earmark.instant import optional_datetime, to_datetime
 from earmark.ledger.book import shown
 from earmark.ledger.budget import Budget, parent_id
@@ -11,7 +12,6 @@ from earmark.ledger.limits import OWN, Balance, Limit
 from earmark.ledger.operation import Operation
 from earmark.ledger.periods import Period
 from earmark.store.keys import Key
-from earmark.vocabulary import MAX_TOTAL, Verdict
 from earmark.wire import answers
 
 # A Lambda's answer is at most 6 MB, after its body has been escaped once more.

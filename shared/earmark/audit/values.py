@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 Count = Annotated[int, Meta(ge=0, le=MAX_TOTAL)]
 Positive = Annotated[int, Meta(ge=1, le=MAX_TOTAL)]

@@ -39,7 +39,7 @@ def journal(
     if as_json:
         print_array(entries)
         return
-    wording = _Wording(client.budget(budget))
+    wording = _BudgetWording(client.budget(budget))
 
     def row(entry: "JournalEntry") -> list[object]:
         members, totals = entry.model_extra or {}, entry.totals
@@ -58,7 +58,7 @@ def journal(
     print_table(headings, map(row, entries), "There are no entries from that revision on.")
 
 
-def _what(kind: str, members: dict[str, Any], wording: "_Wording") -> list[str]:
+def _what(kind: str, members: dict[str, Any], wording: "_BudgetWording") -> list[str]:
     money = wording.money
     match kind:
         case "decision":
@@ -93,7 +93,7 @@ def _what(kind: str, members: dict[str, Any], wording: "_Wording") -> list[str]:
     return [part for part in parts if part]
 
 
-class _Wording:
+class _BudgetWording:
     """Puts one budget's amounts and terms into words."""
 
     def __init__(self, budget: "Budget") -> None:

@@ -6,7 +6,7 @@ import click
 
 from earmark.cli.common.options import json_option, label_option, pass_client
 from earmark.cli.common.output import note, print_fields, print_json, print_list
-from earmark.vocabulary import EVERY_BUDGET, Role
+from earmark.definitions import EVERY_BUDGET, Role
 
 if TYPE_CHECKING:
     from earmark import Client

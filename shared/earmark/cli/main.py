@@ -45,7 +45,7 @@ SECTIONS = {
     "Look after": {
         "operation": ("holds.listing:operation", "Show an operation and its reports."),
         "holds": ("holds.listing:holds", "List open holds."),
-        "resolve": ("holds.resolve:resolve", "Settle holds that nobody reported on."),
+        "resolve": ("resolve.command:resolve", "Settle holds that nobody reported on."),
         "resolved": ("holds.listing:resolved", "List resolved holds, with their reasons."),
         "flagged": ("holds.listing:flagged", "List operations that need a look."),
         "report": (

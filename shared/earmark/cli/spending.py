@@ -21,7 +21,7 @@ from earmark.cli.common.output import print_fields, print_json, safe
 from earmark.cli.common.times import Duration
 from earmark.cli.holds.listing import operation_fields, print_operation
 from earmark.client.amounts import format_amount
-from earmark.vocabulary import Code, Effect
+from earmark.definitions import Code, Effect
 
 if TYPE_CHECKING:
     from earmark import Client

@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from earmark.client.errors import AmountError
+from earmark.definitions import MAX_AMOUNT
 from earmark.money_names import currencies_named, example_for_vague
 from earmark.units import THOUSANDS_OR_DECIMALS, is_ambiguous, scale_of
 from earmark.units import format_amount as format_amount
-from earmark.vocabulary import MAX_AMOUNT
 
 # Millionths: fine enough for the price of one LLM call.
 MONEY_SCALE = 6

@@ -22,7 +22,7 @@ from earmark.client.errors import (
 )
 from earmark.client.plans import Plan
 from earmark.client.watchlist import Watched, watchlist
-from earmark.vocabulary import Effect, Reason, State, Status
+from earmark.definitions import Effect, Reason, State, Status
 from earmark.wire import answers, endpoints
 from earmark.wire.endpoints import Endpoint
 

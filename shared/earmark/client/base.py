@@ -11,7 +11,7 @@ from earmark.client.errors import EarmarkError, Refused
 from earmark.client.exchange import Exchange
 from earmark.client.plans import Pages, Plan, listing, method
 from earmark.client.retry import Retry
-from earmark.vocabulary import Code
+from earmark.definitions import Code
 from earmark.wire import answers, endpoints
 from earmark.wire.endpoints import Endpoint
 from earmark.wire.requests import Request

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from earmark.definitions import Counts, Reason
 from earmark.units import format_amount
-from earmark.vocabulary import Counts, Reason
 
 if TYPE_CHECKING:
     from earmark.wire.answers import AwaitingApproval as AwaitingProblem

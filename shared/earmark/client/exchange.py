@@ -11,7 +11,7 @@ from earmark.client.connection import Connection, Fields
 from earmark.client.matching import is_about
 from earmark.client.plans import Plan, Reply
 from earmark.client.retry import Retry
-from earmark.vocabulary import Code
+from earmark.definitions import Code
 from earmark.wire import endpoints
 from earmark.wire.answers import AwaitingApproval, Denial, NoRoom, Problem
 from earmark.wire.endpoints import Endpoint

@@ -11,7 +11,7 @@ from earmark.client.errors import AmountError, EarmarkError, InvalidInput
 from earmark.client.labelling import value_as_text
 from earmark.client.periods import read_period, read_time_zone
 from earmark.client.plans import Pages, Plan, listing, method
-from earmark.vocabulary import MAX_MEMBERS_AT_ONCE, Counts, Mode
+from earmark.definitions import MAX_MEMBERS_AT_ONCE, Counts, Mode
 from earmark.wire import answers, endpoints, requests
 
 

@@ -11,7 +11,7 @@ from earmark.client.base import given, new_key
 from earmark.client.errors import NotSettled, OutcomeUnknown
 from earmark.client.labelling import Labels, with_block_labels
 from earmark.client.plans import Pages, Plan, listing, method
-from earmark.vocabulary import Effect, State
+from earmark.definitions import Effect, State
 from earmark.wire import answers, endpoints
 
 

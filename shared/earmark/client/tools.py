@@ -10,8 +10,8 @@ from earmark.client.errors import InvalidInput
 from earmark.client.labelling import Labels
 from earmark.client.operations import OperationCalls, request_body
 from earmark.client.plans import Plan, method
+from earmark.definitions import MAX_TOTAL
 from earmark.digest import digest
-from earmark.vocabulary import MAX_TOTAL
 
 PERMIT_META = "earmark/permit"
 TOOL_ACTION = "call"

@@ -17,7 +17,7 @@ from earmark.client.errors import (
     Refused,
 )
 from earmark.client.steps import CancellationPoint, Steps, Uninterrupted, attempt
-from earmark.vocabulary import Code, Effect, Role
+from earmark.definitions import Code, Effect, Role
 from earmark.wire.answers import Permit, Problem
 
 log = logging.getLogger("earmark")

@@ -11,9 +11,9 @@ from earmark.client.base import new_key
 from earmark.client.clients import AsyncClient, Client
 from earmark.client.steps import CancellationPoint, Steps, Uninterrupted, attempt
 from earmark.client.tools import PERMIT_META, TOOL_ACTION, tool_digest, tool_resource
+from earmark.definitions import Code, Effect, State
 from earmark.integrations.holds import GuardHold
 from earmark.integrations.runs import Arguments, Labelling, ToolPrice, ToolRun, labels_of, price_of
-from earmark.vocabulary import Code, Effect, State
 from earmark.wire.answers import Operation
 
 

@@ -10,9 +10,9 @@ from earmark.client.amounts import parse_amount, unit_named
 from earmark.client.errors import AmountError
 from earmark.client.labelling import Labels, as_text
 from earmark.client.steps import Steps, attempt
+from earmark.definitions import Effect
 from earmark.integrations.frameworks import steers_a_framework
 from earmark.integrations.holds import GuardHold
-from earmark.vocabulary import Effect
 
 Arguments: TypeAlias = Mapping[str, Any]
 ToolPrice: TypeAlias = str | Callable[[Arguments], str]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from earmark.client.base import new_key
 from earmark.client.clients import AsyncClient, Client
 from earmark.client.labelling import Labels
-from earmark.vocabulary import EVERY_BUDGET
+from earmark.definitions import EVERY_BUDGET
 from earmark.wire.answers import Budget, Operation
 
 if TYPE_CHECKING:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from earmark.definitions import Code, Counts, Flag, Reason
 from earmark.digest import digest
 from earmark.instant import to_text
 from earmark.ledger.budget import Budget
 from earmark.ledger.limits import Balance
 from earmark.ledger.operation import Approval, Operation
 from earmark.units import format_amount
-from earmark.vocabulary import Code, Counts, Flag, Reason
 
 _MEANING = {
     Flag.DISPUTED: "it was reported both as not having happened and as having occurred",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from earmark.definitions import Code, Status, Verdict
 from earmark.instant import to_datetime, to_text
 from earmark.ledger import transitions
 from earmark.ledger.book import Book
@@ -10,7 +11,6 @@ from earmark.ledger.operation import Approval, Operation
 from earmark.ledger.outcomes import Refusal, Waiting, budget_closed, unknown_operation
 from earmark.ledger.periods import earliest
 from earmark.ledger.postings import post
-from earmark.vocabulary import Code, Status, Verdict
 
 LONGEST_WAIT_MS = 24 * 3600 * 1000
 

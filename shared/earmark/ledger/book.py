@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from earmark.definitions import MAX_TOTAL
 from earmark.digest import canonical, digest_bytes
 from earmark.instant import to_text
 from earmark.ledger.alerts import Alert, denial_alert, threshold_alert
 from earmark.ledger.budget import Budget, Member, MemberKey, OwnLimit
 from earmark.ledger.limits import OWN, Balance, Limit
 from earmark.ledger.operation import Operation
-from earmark.vocabulary import MAX_TOTAL
 
 # Says under which rules an entry was written. Entries of format 1 do not have the member.
 ENTRY_FORMAT = 2

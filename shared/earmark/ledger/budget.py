@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from earmark.ledger.limits import OWN, Balance, Limit, Totals
-from earmark.ledger.periods import Period, earliest
-from earmark.vocabulary import (
+from earmark.definitions import (
     DEFAULT_ALERT_AT,
     Status,
 )
+from earmark.ledger.limits import OWN, Balance, Limit, Totals
+from earmark.ledger.periods import Period, earliest
 
 Labels = dict[str, str]
 

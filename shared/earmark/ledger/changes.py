@@ -1,8 +1,8 @@
 """Keeps a change whose caller has died or given up from undoing a later one."""
 
+from earmark.definitions import Code
 from earmark.ledger.budget import Changes
 from earmark.ledger.outcomes import Refusal
-from earmark.vocabulary import Code
 
 # How many later changes a caller can sleep through and still learn that its own has landed.
 REMEMBERED_CHANGES = 8

@@ -7,9 +7,9 @@ again has none. Each command says in `touches` what it reads and writes besides 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from earmark.definitions import Verdict
 from earmark.ledger.budget import MemberKey, Terms
 from earmark.ledger.operation import Claim, Request
-from earmark.vocabulary import Verdict
 
 
 class Touches(NamedTuple):

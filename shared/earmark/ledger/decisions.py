@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from earmark.definitions import GRACE_MS, Code, Reason, State
 from earmark.instant import to_text
 from earmark.ledger import approvals, scope
 from earmark.ledger.alerts import approval_alert
@@ -14,7 +15,6 @@ from earmark.ledger.limits import OWN, Balance, Share
 from earmark.ledger.operation import Decision, Exceeded, Operation, Request
 from earmark.ledger.outcomes import Refusal, unit_mismatch
 from earmark.ledger.periods import earliest
-from earmark.vocabulary import GRACE_MS, Code, Reason, State
 
 
 def decide(book: Book, command: Authorize | Delegate, now_ms: int) -> Book | Refusal:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from earmark.definitions import MAX_DEPTH, Code, Counts, Flag, Per, Status
 from earmark.digest import digest
 from earmark.ledger import terms, transitions
 from earmark.ledger.book import Book, shown
@@ -13,7 +14,6 @@ from earmark.ledger.operation import Operation, Request, SubBudgetTotals
 from earmark.ledger.outcomes import Refusal
 from earmark.ledger.postings import post
 from earmark.ledger.transitions import Event
-from earmark.vocabulary import MAX_DEPTH, Code, Counts, Flag, Per, Status
 
 
 def command_for(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from earmark.definitions import Code, Reason, Status
 from earmark.ledger import scope
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget
@@ -10,7 +11,6 @@ from earmark.ledger.commands import Authorize, Delegate
 from earmark.ledger.limits import Balance, matches
 from earmark.ledger.operation import Request
 from earmark.ledger.outcomes import Refusal, Shortfall
-from earmark.vocabulary import Code, Reason, Status
 
 
 class Denial(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from earmark.definitions import State
 from earmark.ledger.book import Book
-from earmark.vocabulary import State
 
 
 def violations(book: Book) -> Iterator[str]:

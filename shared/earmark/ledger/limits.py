@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from earmark.definitions import Counts, Mode
 from earmark.ledger.periods import Period, next_boundary_ms
-from earmark.vocabulary import Counts, Mode
 
 # The name and the id of a budget's own limit.
 OWN = ""

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from earmark.definitions import Code, Status
 from earmark.ledger import changes
 from earmark.ledger.book import Book, describe_balances
 from earmark.ledger.budget import Budget, Member, MemberKey, OwnLimit
 from earmark.ledger.commands import SetMemberLimits
 from earmark.ledger.limits import Limit
 from earmark.ledger.outcomes import Refusal, budget_closed
-from earmark.vocabulary import Code, Status
 
 
 def limit_named(budget: Budget, name: str) -> Limit | Refusal:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from earmark.definitions import Code, Effect
 from earmark.digest import digest
 from earmark.ledger.approvals import still_waiting
 from earmark.ledger.book import Book
 from earmark.ledger.decisions import why_unusable
 from earmark.ledger.operation import Claim, Observation, Operation
 from earmark.ledger.outcomes import Refusal, follows_sub_budget, unit_mismatch
-from earmark.vocabulary import Code, Effect
 
 # Keeps an operation far below an item's 400 KB. At most 8 observations are ever needed: one for
 # each of the four facts, among those applied and among all.

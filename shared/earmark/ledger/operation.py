@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from earmark.digest import arguments_digest, request_digest
-from earmark.ledger.budget import Labels
-from earmark.ledger.limits import Count, Limit, Share
-from earmark.vocabulary import (
+from earmark.definitions import (
     Counts,
     Effect,
     Flag,
@@ -15,6 +12,9 @@ from earmark.vocabulary import (
     State,
     Verdict,
 )
+from earmark.digest import arguments_digest, request_digest
+from earmark.ledger.budget import Labels
+from earmark.ledger.limits import Count, Limit, Share
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
-from earmark.vocabulary import Code
+from earmark.definitions import Code
 
 
 class Unchanged(Enum):

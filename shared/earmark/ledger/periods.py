@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from earmark.definitions import Every
 from earmark.instant import to_datetime, to_ms
-from earmark.vocabulary import Every
 
 _MINUTE_MS = 60 * 1000
 # Every zone's offset, and every change to one, is a whole number of quarter hours.

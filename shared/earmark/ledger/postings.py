@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from earmark.definitions import MAX_TOTAL, Flag
 from earmark.ledger import scope
 from earmark.ledger.alerts import flag_alert
 from earmark.ledger.book import Book, describe_balances
 from earmark.ledger.operation import Operation
-from earmark.vocabulary import MAX_TOTAL, Flag
 
 
 def post(

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from earmark.definitions import MAX_LABELS, Code, Counts
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, Labels, MemberKey
 from earmark.ledger.limits import Limit, matches
 from earmark.ledger.operation import Operation, Request
 from earmark.ledger.outcomes import Refusal
-from earmark.vocabulary import MAX_LABELS, Code, Counts
 
 
 class Place(NamedTuple):

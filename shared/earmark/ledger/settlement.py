@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from earmark.definitions import Code, Effect, Flag
 from earmark.digest import digest
 from earmark.instant import to_text
 from earmark.ledger import delegation, transitions
@@ -11,7 +12,6 @@ from earmark.ledger.observations import applied, facts
 from earmark.ledger.operation import Observation, Operation
 from earmark.ledger.outcomes import Refusal, follows_sub_budget, unit_mismatch, unknown_operation
 from earmark.ledger.postings import post
-from earmark.vocabulary import Code, Effect, Flag
 
 # With a kilobyte of evidence each, this many entries still fit in one journal item.
 MAX_ENTRIES_PER_SETTLEMENT = 48

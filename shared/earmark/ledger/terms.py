@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from earmark.definitions import Code, Status
 from earmark.digest import digest
 from earmark.ledger import changes
 from earmark.ledger.book import Book, moment, present
@@ -11,7 +12,6 @@ from earmark.ledger.commands import ChangeTerms
 from earmark.ledger.limits import OWN, Limit
 from earmark.ledger.outcomes import Refusal, budget_closed
 from earmark.ledger.periods import Period
-from earmark.vocabulary import Code, Status
 
 
 def describe(budget_id: str, terms: Terms) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from enum import Enum, auto
 
+from earmark.definitions import State
 from earmark.ledger.operation import Operation
-from earmark.vocabulary import State
 
 
 class Event(Enum):

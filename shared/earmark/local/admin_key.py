@@ -1,11 +1,11 @@
 """The admin key that a stack starts with."""
 
+from earmark.definitions import EVERY_BUDGET, Role
 from earmark.local.errors import StackError
 from earmark.local.notes import Notes
 from earmark.service import keys
 from earmark.service.runtime import Service
 from earmark.store.keys import read_keys
-from earmark.vocabulary import EVERY_BUDGET, Role
 
 _NOTE = "admin key"
 

@@ -23,7 +23,7 @@ from earmark.local.errors import FunctionError, StackError
 from earmark.local.http_api import HttpApi
 from earmark.local.lambdas import Lambda
 from earmark.local.notes import Notes
-from earmark.local.server import LOOPBACK, HttpRequest, Response, Server, only_at
+from earmark.local.server import LOOPBACK, HttpRequest, HttpResponse, Server, only_at
 from earmark.local.settings import Settings
 from earmark.local.streams import Stream
 from earmark.local.template import Json, Template
@@ -37,7 +37,7 @@ KEPT_LOG_LINES = 10_000
 # Imported once here, so that the functions share them. None reads the environment on import.
 _PRELOADED = (
     "aws_lambda_powertools.logging",
-    "earmark.service.settling",
+    "earmark.service.settlements",
     "earmark.wire.endpoints",
 )
 
@@ -172,7 +172,7 @@ class Host:
             with suppress(OSError):
                 print(line, file=sys.stderr, flush=True)
 
-    def _control(self, request: HttpRequest) -> Response:
+    def _control(self, request: HttpRequest) -> HttpResponse:
         controls: dict[str, Callable[..., Any]] = {
             "invoke": self.invoke,
             "settled": self._wait_until_settled,
@@ -187,7 +187,7 @@ class Host:
             answer = {"result": controls[name](*arguments)}
         except StackError as error:
             answer = {"error": str(error), "in_function": isinstance(error, FunctionError)}
-        return Response(200, json.dumps(answer).encode())
+        return HttpResponse(200, json.dumps(answer).encode())
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote
 
 from earmark.local.aws import ACCOUNT
 from earmark.local.errors import StackError
-from earmark.local.server import LOOPBACK, HttpRequest, Response, refusal
+from earmark.local.server import LOOPBACK, HttpRequest, HttpResponse, refusal
 from earmark.local.template import DEFAULT_ROUTE, Function, Json
 
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/javascript")
@@ -28,7 +28,7 @@ class HttpApi:
             for route in self._functions
         }
 
-    def __call__(self, request: HttpRequest) -> Response:
+    def __call__(self, request: HttpRequest) -> HttpResponse:
         route, parameters = self._match(f"{request.method} {request.target.partition('?')[0]}")
         try:
             answer = self._invoke(self._functions[route], http_event(request, route, parameters))
@@ -38,7 +38,7 @@ class HttpApi:
         headers = list((answer.get("headers") or {}).items())
         headers += [("Set-Cookie", cookie) for cookie in answer.get("cookies") or []]
         encoded = base64.b64decode(body) if answer.get("isBase64Encoded") else body.encode()
-        return Response(answer["statusCode"], encoded, headers)
+        return HttpResponse(answer["statusCode"], encoded, headers)
 
     def _match(self, call: str) -> tuple[str, dict[str, str]]:
         for route, pattern in self._patterns.items():

@@ -30,7 +30,7 @@ class HttpRequest(NamedTuple):
     body: bytes
 
 
-class Response(NamedTuple):
+class HttpResponse(NamedTuple):
     """One answer, with its whole body."""
 
     status: int
@@ -38,17 +38,17 @@ class Response(NamedTuple):
     headers: Sequence[tuple[str, str]] = (("Content-Type", "application/json"),)
 
 
-def refusal(status: HTTPStatus) -> Response:
+def refusal(status: HTTPStatus) -> HttpResponse:
     """An answer in the form that API Gateway gives by itself."""
-    return Response(status, b'{"message":"%s"}' % status.phrase.encode())
+    return HttpResponse(status, b'{"message":"%s"}' % status.phrase.encode())
 
 
 def only_at(
-    token: str, answer: Callable[[HttpRequest], Response]
-) -> Callable[[HttpRequest], Response]:
+    token: str, answer: Callable[[HttpRequest], HttpResponse]
+) -> Callable[[HttpRequest], HttpResponse]:
     """Passes on the requests whose path is `token`, and refuses all others."""
 
-    def guarded(request: HttpRequest) -> Response:
+    def guarded(request: HttpRequest) -> HttpResponse:
         is_known = compare_digest(request.target.strip("/"), token)
         return answer(request) if is_known else refusal(HTTPStatus.FORBIDDEN)
 
@@ -61,13 +61,13 @@ class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 4096
-    answer: Callable[[HttpRequest], Response]
+    answer: Callable[[HttpRequest], HttpResponse]
 
     def __init__(self, port: int = 0) -> None:
         super().__init__((LOOPBACK, port), _Connection)
         self.url = f"http://{LOOPBACK}:{self.server_address[1]}"
 
-    def start(self, answer: Callable[[HttpRequest], Response]) -> None:
+    def start(self, answer: Callable[[HttpRequest], HttpResponse]) -> None:
         self.answer = answer
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -124,7 +124,7 @@ class _Connection(socketserver.BaseRequestHandler):
             while self.request.recv(_READ_BYTES):
                 pass
 
-    def _respond(self, response: Response, with_body: bool = True) -> None:
+    def _respond(self, response: HttpResponse, with_body: bool = True) -> None:
         status, body, given = response
         headers = [("Date", formatdate(usegmt=True)), *given]
         if status != HTTPStatus.NO_CONTENT:

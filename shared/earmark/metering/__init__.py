@@ -4,9 +4,9 @@ The transport and the proxy both drive it, in the same five steps.
 
 1. Tell what a request is for. `is_free(method, path)` passes with no hold.
 
-2. Quote it. One `Meter` serves every call to a provider, from any thread:
+2. Quote it. One `LlmMeter` serves every call to a provider, from any thread:
 
-       meter = Meter(provider="openai", prices={...})
+       meter = LlmMeter(provider="openai", prices={...})
        quote = meter.quote(url, body, headers, unit="USD/6", ceiling=None)
 
    This raises `CallRefused` for a call that has no price, no bound or no readable body. Authorize
@@ -54,7 +54,7 @@ The transport and the proxy both drive it, in the same five steps.
 from earmark.metering.bidding import DEFAULT_WAIT_S, Bid, Bidding, Repeats
 from earmark.metering.calls import LlmCall
 from earmark.metering.endpoints import is_free, is_metered, response_id_in
-from earmark.metering.meter import Meter
+from earmark.metering.meter import LlmMeter
 from earmark.metering.models import OwnPrices
 from earmark.metering.outcomes import Outcome
 from earmark.metering.quotes import ACTION, Quote
@@ -71,7 +71,7 @@ __all__ = [
     "CallRefused",
     "ErrorAnswer",
     "LlmCall",
-    "Meter",
+    "LlmMeter",
     "Outcome",
     "OwnPrices",
     "Quote",

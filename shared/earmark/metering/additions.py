@@ -6,7 +6,7 @@ from pydantic_core import to_json
 
 from earmark.metering.bidding import LEAST_CAP, USUAL_CAP
 from earmark.metering.formats.chat import CHAT
-from earmark.metering.meter import Meter, Quirks
+from earmark.metering.meter import LlmMeter, Quirks
 from earmark.metering.needs import Json
 from earmark.metering.quotes import Quote
 
@@ -21,7 +21,7 @@ _NUMBERS = re.compile(rb"(?<![\w.-])[0-9]{4,7}(?![\w-])")
 class RequestAdditions:
     """Writes them into one request, and takes back or changes what its server rejects."""
 
-    def __init__(self, meter: Meter, quote: Quote, cap: int | None) -> None:
+    def __init__(self, meter: LlmMeter, quote: Quote, cap: int | None) -> None:
         self._quote = quote
         self._known_quirks = meter.quirks
         self._server = quote.site.host, quote.model.name

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from earmark.definitions import MAX_AMOUNT
 from earmark.metering.memory import Memory
 from earmark.metering.quotes import Quote
-from earmark.vocabulary import MAX_AMOUNT
 
 DEFAULT_WAIT_S = 30.0
 # One call that sets no cap takes at most this part of the room, so that others can run beside it.

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
+from earmark.definitions import MAX_AMOUNT
 from earmark.metering.formats.base import ModelRun, Usage
 from earmark.metering.models import Model
 from earmark.metering.needs import Json
@@ -13,7 +14,6 @@ from earmark.metering.outcomes import named
 from earmark.metering.quotes import Quote
 from earmark.metering.tiers import served_tier
 from earmark.pricing.prices import TOKENS, Unpriced, dollars_for, in_units
-from earmark.vocabulary import MAX_AMOUNT
 
 
 class Bill(NamedTuple):

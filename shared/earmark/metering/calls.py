@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from earmark.definitions import Effect
 from earmark.metering.additions import RequestAdditions
 from earmark.metering.bills import bill
 from earmark.metering.failures import INTERMEDIARY_STATUSES, Failure, failure_in, is_refusal_status
@@ -14,13 +15,12 @@ from earmark.metering.formats import bedrock
 from earmark.metering.formats.base import Format, ModelRun, Usage, counts
 from earmark.metering.formats.chat import CHAT
 from earmark.metering.formats.responses import Responses
-from earmark.metering.meter import MALFORMED, Meter
+from earmark.metering.meter import MALFORMED, LlmMeter
 from earmark.metering.models import Model
 from earmark.metering.needs import Json
 from earmark.metering.outcomes import Outcome, named
 from earmark.metering.quotes import Quote
 from earmark.metering.streams import REACHED_CAP, AnswerStream
-from earmark.vocabulary import Effect
 
 # Prose takes about four bytes for a token. Code, numbers and other scripts seldom go below two.
 _USUAL_BYTES_PER_TOKEN, _FEWEST_BYTES_PER_TOKEN = 4, 2
@@ -32,7 +32,7 @@ _MOST_TOKENS_PER_S = 250
 class LlmCall:
     """A quote that has a permit. `cap` is the output cap that Earmark writes into it, if any."""
 
-    def __init__(self, meter: Meter, quote: Quote, cap: int | None = None) -> None:
+    def __init__(self, meter: LlmMeter, quote: Quote, cap: int | None = None) -> None:
         self.quote = quote
         self._meter = meter
         self._additions = RequestAdditions(meter, quote, cap)

@@ -35,7 +35,7 @@ class Quirks(NamedTuple):
     cap_name: str | None = None
 
 
-class Meter:
+class LlmMeter:
     """Quotes requests, and remembers what their answers showed. Threads can share it.
 
     Args:

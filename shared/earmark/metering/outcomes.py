@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Self
 
+from earmark.definitions import Effect
 from earmark.metering.needs import Json
 from earmark.metering.references import Reference, created_by
-from earmark.vocabulary import Effect
 
 # Names and ids come from the provider. At this length all of the evidence stays within 1 KB.
 _NAME = re.compile(r"[ !#-\[\]-~]{1,100}")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
+from earmark.definitions import MAX_AMOUNT
 from earmark.metering.bounds import InputBound
 from earmark.metering.formats.base import Format, names
 from earmark.metering.models import Model, Site
 from earmark.metering.needs import Json, Needs
-from earmark.vocabulary import MAX_AMOUNT
 
 ACTION = "generate"
 _LONGEST_RESOURCE = 256

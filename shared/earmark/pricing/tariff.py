@@ -6,8 +6,8 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from earmark.definitions import MAX_AMOUNT
 from earmark.pricing.prices import Price, Unpriced, check_unit, find_price, in_units
-from earmark.vocabulary import MAX_AMOUNT
 
 _MILLION = 10**6
 _LONGEST_NAME = 256

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from earmark.metering import Meter, Quote, Reference, ReferenceKind, Repeats
+from earmark.definitions import Code
+from earmark.metering import LlmMeter, Quote, Reference, ReferenceKind, Repeats
 from earmark.metering.formats.responses import Responses
 from earmark.metering.memory import Memory
 from earmark.metering.references import is_stored_item
@@ -15,7 +16,6 @@ from earmark.store.belongings import BackgroundHold, Belonging, belonging_put, r
 from earmark.store.commit import Put
 from earmark.store.owners import Owner
 from earmark.store.upstreams import LlmUpstream
-from earmark.vocabulary import Code
 
 MOST_REFERENCES = 1000
 # With their observation they fit in one transaction. Any more cannot be named later.
@@ -33,7 +33,7 @@ class Account:
     service: Service
     upstream: LlmUpstream
     owner: Owner
-    meter: Meter
+    meter: LlmMeter
     repeats: Repeats = field(default_factory=Repeats)
 
     def require_own(self, named: Iterable[Reference]) -> dict[str, Belonging]:
@@ -105,7 +105,7 @@ class Accounts:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._meters: Memory[str, Meter] = Memory(_MOST_ACCOUNTS)
+        self._meters: Memory[str, LlmMeter] = Memory(_MOST_ACCOUNTS)
         self._accounts: Memory[tuple[str, Owner], Account] = Memory(_MOST_ACCOUNTS)
 
     def get(self, upstream: LlmUpstream, owner: Owner) -> Account:
@@ -113,7 +113,7 @@ class Accounts:
             return account
         if (priced := self._meters.get(upstream.revision)) is None:
             self._meters.put(upstream.revision, priced := upstreams.meter_for(upstream))
-        meter = Meter()
+        meter = LlmMeter()
         meter.catalog = priced.catalog
         account = Account(self._service, upstream, owner, meter)
         self._accounts.put((upstream.revision, owner), account)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from earmark.definitions import MAX_AMOUNT, Code, Counts, Per, Reason
 from earmark.ledger import scope
 from earmark.ledger.commands import Authorize
 from earmark.ledger.denials import Assessment
@@ -15,12 +16,11 @@ from earmark.relay import denials
 from earmark.relay.faults import refused
 from earmark.relay.holds import GatewayHold, HoldDenied
 from earmark.relay.payers import Payer
-from earmark.service.loading import load
-from earmark.service.runtime import Refused, accepted, unknown_budget
+from earmark.service.commits.books import load
+from earmark.service.runtime import RefusalError, accepted, unknown_budget
 from earmark.store import layout
 from earmark.store.connection import Store
 from earmark.store.layout import Address, Item
-from earmark.vocabulary import MAX_AMOUNT, Code, Counts, Per, Reason
 
 
 class Permitted(NamedTuple):
@@ -84,7 +84,7 @@ class CallAdmission:
             hold, permit = GatewayHold.take(self._service, self._budget_id, request, bid.tentative)
         except HoldDenied as denied:
             raise denials.fault(denied.operation, _advice(quote, denied)) from None
-        except Refused as error:
+        except RefusalError as error:
             if (short := error.refusal.shortfall) is None:
                 raise
             waited_s = (self._service.clock.now_ms() - self._began_ms) / 1000

@@ -3,13 +3,13 @@
 import re
 from contextlib import suppress
 
+from earmark.definitions import Effect
 from earmark.metering import LlmCall, Outcome, Reference, ReferenceKind, references
 from earmark.metering.events import Splitter
 from earmark.proxy.accounts import Account
 from earmark.relay.documents import TooComplex, load_answer
 from earmark.relay.holds import GatewayHold
 from earmark.store.belongings import BackgroundHold
-from earmark.vocabulary import Effect
 
 # The provider's own tools make these, and a later request sends their ids back. Quotes within a
 # string are escaped, so a model's text cannot match.

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+from earmark.definitions import Code
 from earmark.metering import is_metered
 from earmark.relay.faults import refused
-from earmark.vocabulary import Code
 
 
 class Purpose(Enum):

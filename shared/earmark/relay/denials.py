@@ -1,10 +1,10 @@
 """Why a budget denied a relayed call, for someone who sees only an SDK's error."""
 
+from earmark.definitions import Counts, Reason
 from earmark.instant import to_text
 from earmark.ledger.operation import Operation
 from earmark.relay.faults import NOTHING_HAPPENED, GatewayFault
 from earmark.units import format_amount
-from earmark.vocabulary import Counts, Reason
 
 _RULES = {
     Reason.EXPIRED: "It has expired.",

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
+from earmark.definitions import Code, Effect
 from earmark.digest import digest
 from earmark.ledger import observations
 from earmark.ledger.commands import Authorize
 from earmark.ledger.operation import Operation, Request
 from earmark.ledger.outcomes import Refusal
 from earmark.service import operations
-from earmark.service.authorizing import decide, decide_after_reports
-from earmark.service.runtime import Refused, Service
+from earmark.service.authorizations import decide, decide_after_reports
+from earmark.service.runtime import RefusalError, Service
 from earmark.store.commit import Put
 from earmark.store.connection import StoreError
-from earmark.vocabulary import Code, Effect
 
 # The name under which the gateway claims and reports.
 GATEWAY = "earmark:gateway"
@@ -41,7 +41,7 @@ class GatewayHold:
     def take(
         cls, service: Service, budget_id: str, request: Request, tentative: bool = False
     ) -> tuple[Self, Operation]:
-        """Raises `HoldDenied`, `Refused` or `StoreError` unless the call may be sent, once."""
+        """Raises `HoldDenied`, `RefusalError` or `StoreError` unless the call may be sent, once."""
         hold = cls(service, budget_id, request.operation_key)
         hold._claim_key = service.nonce()
         claim = observations.new_claim(GATEWAY, hold._claim_key)
@@ -57,7 +57,7 @@ class GatewayHold:
             raise HoldDenied(operation)
         if not hold._is_claimed_here(operation):
             detail = f"Operation '{hold.key}' belongs to another call. Nothing more was held."
-            raise Refused(Refusal(Code.ALREADY_CLAIMED, detail))
+            raise RefusalError(Refusal(Code.ALREADY_CLAIMED, detail))
         hold._in_hand = operation
         return hold, operation
 
@@ -92,6 +92,6 @@ class GatewayHold:
 
     def _release_if_made(self) -> None:
         """A commit whose every reply was lost has left a hold that nobody else can use."""
-        with suppress(Refused, StoreError):
+        with suppress(RefusalError, StoreError):
             if self._is_claimed_here(self._read()):
                 self.report(Effect.NONE, {"cause": Code.UNAVAILABLE})

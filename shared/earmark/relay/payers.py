@@ -5,14 +5,14 @@ from urllib.parse import unquote
 
 from pydantic import TypeAdapter, ValidationError
 
+from earmark.definitions import MAX_LABELS, Code
 from earmark.ledger.budget import Labels
 from earmark.ledger.operation import Request
 from earmark.relay.faults import refused
-from earmark.service.authorizing import request_for
+from earmark.service.authorizations import request_for
 from earmark.service.runtime import Service
 from earmark.store.keys import Key
 from earmark.store.owners import Owner
-from earmark.vocabulary import MAX_LABELS, Code
 from earmark.wire import values
 
 _LABELS: TypeAdapter[Labels] = TypeAdapter(values.Labels)

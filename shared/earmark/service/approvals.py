@@ -2,16 +2,16 @@
 
 from functools import partial
 
+from earmark.definitions import EVERY_BUDGET, Code, Verdict
 from earmark.ledger.commands import Review, TimeOut
 from earmark.ledger.operation import Operation
 from earmark.ledger.outcomes import Refusal
 from earmark.service import operations
-from earmark.service.runtime import Refused, Service
-from earmark.service.settling import follow_up
-from earmark.service.submit import submit
+from earmark.service.commits.submission import submit
+from earmark.service.runtime import RefusalError, Service
+from earmark.service.settlements import follow_up
 from earmark.store import approvals
 from earmark.store.keys import Key
-from earmark.vocabulary import EVERY_BUDGET, Code, Verdict
 from earmark.wire.requests import NewReview, ScopedQuery
 
 
@@ -40,7 +40,9 @@ def page(
     scope = query.budget or reader.scope
     if not reader.covers(scope):
         detail = f"This key is for budget '{reader.scope}' and its sub-budgets only."
-        raise Refused(Refusal(Code.FORBIDDEN, f"{detail} Nothing was changed. Use another key."))
+        raise RefusalError(
+            Refusal(Code.FORBIDDEN, f"{detail} Nothing was changed. Use another key.")
+        )
     within = None if scope == EVERY_BUDGET else scope
     now_ms = service.clock.now_ms()
 

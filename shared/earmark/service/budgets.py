@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from earmark.definitions import EVERY_BUDGET, Code, Status
 from earmark.instant import to_ms
 from earmark.ledger import changes, terms
 from earmark.ledger.book import Book
@@ -12,14 +13,13 @@ from earmark.ledger.commands import ChangeTerms, Command
 from earmark.ledger.limits import Limit
 from earmark.ledger.outcomes import Refusal
 from earmark.ledger.periods import Period
-from earmark.service.runtime import Refused, Service, unknown_budget
-from earmark.service.submit import submit
+from earmark.service.commits.submission import submit
+from earmark.service.runtime import RefusalError, Service, unknown_budget
 from earmark.store import layout, listings
 from earmark.store.books import is_being_restored, read_book, read_budgets
 from earmark.store.commit import commit
-from earmark.store.connection import Conflict, StoreError, Transient
+from earmark.store.connection import StoreError, Transient, WriteConflict
 from earmark.store.keys import Key
-from earmark.vocabulary import EVERY_BUDGET, Code, Status
 from earmark.wire import requests
 from earmark.wire.requests import BudgetChange, NewBudget, Rules
 
@@ -89,14 +89,14 @@ def create(service: Service, admin: Key, new: NewBudget) -> tuple[Budget, bool]:
         book = terms.create(new.id, wanted, admin.name, service.clock.now_ms())
         try:
             commit(service.store, book)
-        except Conflict:
+        except WriteConflict:
             existing = read_book(service.store, new.id)
             if existing is None and is_being_restored(service.store, new.id):
                 detail = (
                     f"Budget '{new.id}' is being restored, or its restore was interrupted. "
                     "Nothing was changed. Run `earmark restore` to its end, or choose another id."
                 )
-                raise Refused(Refusal(Code.BUDGET_EXISTS, detail)) from None
+                raise RefusalError(Refusal(Code.BUDGET_EXISTS, detail)) from None
             if existing is None:
                 raise
             return existing.budget.as_of(service.clock.now_ms()), False
@@ -104,7 +104,7 @@ def create(service: Service, admin: Key, new: NewBudget) -> tuple[Budget, bool]:
 
     budget, created = service.retry(attempt)
     if replace(budget.terms, status=wanted.status, stays_frozen=False) != wanted:
-        raise Refused(
+        raise RefusalError(
             Refusal(
                 Code.BUDGET_EXISTS,
                 f"Budget '{new.id}' exists with other terms. Nothing was changed. "
@@ -118,7 +118,7 @@ def change(service: Service, budget_id: str, admin: Key, wanted: BudgetChange) -
     def command() -> Command:
         budget = load_book(service, budget_id).budget
         if wanted.supersedes not in (None, budget.limit_digest):
-            raise Refused(changes.TERMS_CHANGED)
+            raise RefusalError(changes.TERMS_CHANGED)
         changed = replace(
             with_rules(budget.terms, wanted),
             limit=budget.terms.limit if wanted.limit is None else wanted.limit,
@@ -137,9 +137,9 @@ def submit_change(service: Service, budget_id: str, command: Callable[[], Comman
         change = command()
         try:
             return submit(service, budget_id, change, deadline)
-        except Refused as refused:
+        except RefusalError as refused:
             if refused.refusal.code is Code.TERMS_CHANGED:
-                raise Conflict(refused.refusal.detail) from refused
+                raise WriteConflict(refused.refusal.detail) from refused
             raise
         except Transient as error:
             # It may have landed, and a new command could then undo a change made since.

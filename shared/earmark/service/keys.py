@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from hmac import compare_digest
 
+from earmark.definitions import Code, Role
 from earmark.digest import digest_bytes
 from earmark.ledger.budget import Labels
 from earmark.ledger.outcomes import Refusal
 from earmark.service.recent import Recent
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.store import layout, listings
 from earmark.store.keys import Key, add_key, read_keys, revoke_key
-from earmark.vocabulary import Code, Role
 
 _MOST_EXAMINED = 1000
 # Ids are digests, so their first two digits split them into 256 even ranges.
@@ -52,7 +52,7 @@ def revoke(service: Service, key_id: str) -> None:
     key = service.retry(lambda: read_keys(service.store, [key_id])).get(key_id)
     if key is None:
         detail = f"There is no key '{key_id}'. Nothing was revoked. List the keys to find its id."
-        raise Refused(Refusal(Code.NOT_FOUND, detail))
+        raise RefusalError(Refusal(Code.NOT_FOUND, detail))
     service.retry(lambda: revoke_key(service.store, key))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from earmark.definitions import Code, Per, Role
 from earmark.ledger import members
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, Member, MemberKey, OwnLimit
@@ -10,11 +11,10 @@ from earmark.ledger.commands import Command, MemberChange, SetMemberLimits
 from earmark.ledger.limits import Balance, Limit
 from earmark.ledger.outcomes import Refusal
 from earmark.service.budgets import load_book, submit_change
-from earmark.service.runtime import Refused, Service, accepted
+from earmark.service.runtime import RefusalError, Service, accepted
 from earmark.store import own_limits
 from earmark.store.books import read_members
 from earmark.store.keys import Key
-from earmark.vocabulary import Code, Per, Role
 from earmark.wire.requests import MemberLimit, PageQuery
 
 
@@ -39,7 +39,7 @@ def get(
             f"This key cannot spend as that {limit.per}, so it cannot read its totals. "
             "Nothing was changed. Use another key."
         )
-        raise Refused(Refusal(Code.FORBIDDEN, detail))
+        raise RefusalError(Refusal(Code.FORBIDDEN, detail))
     (member,) = service.retry(lambda: read_members(service.store, [key]))
     return _reading(service, budget, limit, member)
 

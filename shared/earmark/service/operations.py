@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
+from earmark.definitions import Code, Effect, Role, State
 from earmark.ledger import observations
 from earmark.ledger.limits import matches
 from earmark.ledger.operation import Operation
 from earmark.ledger.outcomes import Refusal, unknown_operation
 from earmark.service.budgets import load_book
-from earmark.service.runtime import Refused, Service, accepted, unknown_budget
+from earmark.service.runtime import RefusalError, Service, accepted, unknown_budget
 from earmark.store import listings
 from earmark.store.books import read_book, read_operations
 from earmark.store.commit import Put, operation_put, put_all
-from earmark.store.connection import Conflict, StoreError, Transient
+from earmark.store.connection import StoreError, Transient, WriteConflict
 from earmark.store.keys import Key
-from earmark.vocabulary import Code, Effect, Role, State
 from earmark.wire.requests import NewObservation, OperationsQuery
 
 # An index lags, so it can name a hold that has been settled. Format 1 indexed every flag.
@@ -41,7 +41,7 @@ def read(service: Service, budget_id: str, operation_key: str) -> Operation:
 
 def _existing(operation: Operation | None, operation_key: str) -> Operation:
     if operation is None:
-        raise Refused(unknown_operation(operation_key))
+        raise RefusalError(unknown_operation(operation_key))
     return operation
 
 
@@ -114,7 +114,7 @@ def claim(
         try:
             return store(service, budget_id, found, claimed)
         except Transient as fault:
-            in_doubt = in_doubt if isinstance(fault, Conflict) else found
+            in_doubt = in_doubt if isinstance(fault, WriteConflict) else found
             raise
 
     return service.retry(attempt)
@@ -126,7 +126,7 @@ def within_reach(observer: Key, operation: Operation) -> Operation:
             "This key has labels, and acts only on operations that have them too. "
             "Nothing was changed. Use another key."
         )
-        raise Refused(Refusal(Code.FORBIDDEN, detail))
+        raise RefusalError(Refusal(Code.FORBIDDEN, detail))
     return operation
 
 

@@ -3,9 +3,9 @@
 from earmark.ledger.commands import Refund
 from earmark.ledger.operation import Operation
 from earmark.service import operations
+from earmark.service.commits.submission import submit
 from earmark.service.runtime import Service
-from earmark.service.settling import follow_up
-from earmark.service.submit import submit
+from earmark.service.settlements import follow_up
 from earmark.store.keys import Key
 from earmark.wire.requests import NewRefund
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import Any, TypeVar
 
+from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
 from earmark.store.connection import Store, Transient
-from earmark.vocabulary import Code
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
@@ -51,7 +51,7 @@ class Threads:
         return first, second
 
 
-class Refused(Exception):
+class RefusalError(Exception):
     """Carries a `Refusal` from where it was met up to the API, which answers with it."""
 
     def __init__(self, refusal: Refusal) -> None:
@@ -61,13 +61,13 @@ class Refused(Exception):
 
 def accepted(result: Value | Refusal) -> Value:
     if isinstance(result, Refusal):
-        raise Refused(result)
+        raise RefusalError(result)
     return result
 
 
-def unknown_budget(budget_id: str) -> Refused:
+def unknown_budget(budget_id: str) -> RefusalError:
     detail = f"There is no budget '{budget_id}'. Nothing was changed. Check its id, or create it."
-    return Refused(Refusal(Code.NOT_FOUND, detail))
+    return RefusalError(Refusal(Code.NOT_FOUND, detail))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
 from earmark.pricing.prices import TOKENS, Unpriced, check_unit, find_price, find_provider
 from earmark.pricing.tariff import Tariff
 from earmark.service.recent import Recent
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.store import listings
 from earmark.store.connection import StoreError, aws_client, translated_errors
 from earmark.store.upstreams import (
@@ -23,11 +24,10 @@ from earmark.store.upstreams import (
     remove_upstream,
     replace_upstream,
 )
-from earmark.vocabulary import Code
 from earmark.wire.upstreams import UpstreamSettings
 
 if TYPE_CHECKING:
-    from earmark.metering import Meter
+    from earmark.metering import LlmMeter
 
 # Every other provider takes a bearer token.
 _CREDENTIAL_HEADERS = {"anthropic": "x-api-key", "azure": "api-key"}
@@ -73,7 +73,7 @@ def _priced(name: str, settings: UpstreamSettings, revision: str) -> Upstream:
             "Model prices come with the gateway, which this stack lacks. Nothing was changed. "
             "Deploy with Gateway=true (for `earmark dev`, install the extra `gateway`)"
         )
-    raise Refused(Refusal(Code.INVALID_REQUEST, f"{cause}{advice}."))
+    raise RefusalError(Refusal(Code.INVALID_REQUEST, f"{cause}{advice}."))
 
 
 def _agent(name: str, settings: UpstreamSettings, revision: str) -> Upstream:
@@ -111,10 +111,10 @@ def _llm(name: str, settings: UpstreamSettings, revision: str) -> Upstream:
     return upstream
 
 
-def meter_for(upstream: LlmUpstream) -> "Meter":
+def meter_for(upstream: LlmUpstream) -> "LlmMeter":
     """Raises `Unpriced` if the provider or its own prices cannot be used."""
     # Only the gateway and a registration need this, so no other start waits for it.
-    from earmark.metering import Meter
+    from earmark.metering import LlmMeter
 
     provider: str | None = upstream.provider
     try:
@@ -124,7 +124,7 @@ def meter_for(upstream: LlmUpstream) -> "Meter":
         if not upstream.prices and upstream.unit != TOKENS:
             raise
         provider = None
-    meter = Meter(provider, upstream.prices)
+    meter = LlmMeter(provider, upstream.prices)
     site = meter.catalog.site(urlsplit(upstream.url).hostname or "", "", None)
     for model in upstream.prices:
         if meter.catalog.find(site, model, False).price is None:
@@ -146,9 +146,9 @@ def get(service: Service, name: str) -> Upstream:
     return upstream
 
 
-def _unknown(name: str) -> Refused:
+def _unknown(name: str) -> RefusalError:
     detail = f"There is no upstream '{name}'. Nothing was changed. An admin can register it."
-    return Refused(Refusal(Code.NOT_FOUND, detail))
+    return RefusalError(Refusal(Code.NOT_FOUND, detail))
 
 
 def remove(service: Service, name: str) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from boto3.dynamodb.table import BatchWriter
 
 from earmark.store import items, layout
-from earmark.store.connection import Conflict, Store, translated_errors
+from earmark.store.connection import Store, WriteConflict, translated_errors
 from earmark.store.formats import ItemFormat, number
 from earmark.store.layout import Address, Item
 
@@ -81,7 +81,7 @@ def put_placeholder(store: Store, budget_id: str, revision: int) -> bool:
             _PLACEHOLDER.item(layout.head(budget_id), **attributes),
             ConditionExpression=_NO_BUDGET,
         )
-    except Conflict:
+    except WriteConflict:
         return False
     return True
 

@@ -7,7 +7,7 @@ from earmark.ledger import invariants
 from earmark.ledger.book import Book
 from earmark.ledger.operation import Operation
 from earmark.store import approvals, items, layout, own_limits
-from earmark.store.connection import Conflict, Store, StoreError, Transient
+from earmark.store.connection import Store, StoreError, Transient, WriteConflict
 from earmark.store.formats import number
 from earmark.store.layout import Address, Item
 from earmark.store.reminders import Reminder
@@ -27,7 +27,7 @@ Transaction = dict[Address, dict[str, Any]]
 ABSENT: dict[str, Any] = {"ConditionExpression": "attribute_not_exists(pk)"}
 
 
-class Cancelled(Conflict):
+class Cancelled(WriteConflict):
     """Nothing was written, because of the items at `culprits`."""
 
     def __init__(self, message: str, culprits: set[Address]) -> None:
@@ -83,7 +83,7 @@ def transaction(
 def send(store: Store, transaction: Transaction) -> None:
     try:
         store.transact(list(transaction.values()))
-    except Conflict as error:
+    except WriteConflict as error:
         addresses = list(transaction)
         raise Cancelled(str(error), {addresses[at] for at in error.positions}) from error
 

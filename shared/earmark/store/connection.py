@@ -53,7 +53,7 @@ class Transient(StoreError):
     """Worth another try. If the call was a write, it may have been made."""
 
 
-class Conflict(Transient):
+class WriteConflict(Transient):
     """Nothing was written. In a transaction, `positions` are the actions that cancelled it."""
 
     def __init__(self, message: str, positions: Sequence[int] = ()) -> None:
@@ -75,7 +75,7 @@ def translated_errors() -> Iterator[None]:
         if code in _CONFLICTS:
             reasons = enumerate(response.get("CancellationReasons", ()))
             positions = [at for at, reason in reasons if reason.get("Code", "None") != "None"]
-            raise Conflict(str(error), positions) from error
+            raise WriteConflict(str(error), positions) from error
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         raise (Transient if code in _PASSING or status >= 500 else StoreError)(
             str(error)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
+from earmark.definitions import State
 from earmark.ledger.alerts import Alert
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, Member
@@ -13,7 +14,6 @@ from earmark.ledger.operation import Operation
 from earmark.store import format_1, layout
 from earmark.store.formats import Codec, ItemFormat, number
 from earmark.store.layout import Item
-from earmark.vocabulary import State
 
 BUDGETS = Codec(
     TypeAdapter(Budget),

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
+from earmark.definitions import EVERY_BUDGET, Role
 from earmark.ledger.budget import Labels
 from earmark.store import layout
 from earmark.store.connection import Store
 from earmark.store.formats import Codec
 from earmark.store.items import LISTED
 from earmark.store.layout import Address
-from earmark.vocabulary import EVERY_BUDGET, Role
 
 
 @dataclass(frozen=True)

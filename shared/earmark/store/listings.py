@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from earmark.definitions import MAX_TOTAL
 from earmark.store import items, layout
 from earmark.store.connection import Store
 from earmark.store.formats import number
 from earmark.store.layout import Item
-from earmark.vocabulary import MAX_TOTAL
 
 # Above every character of an id.
 _LAST = "~"
@@ -89,7 +89,7 @@ def _range(store: Store, condition: str, values: Item, limit: int) -> tuple[list
     )
 
 
-class _Source(NamedTuple):
+class _IndexPartition(NamedTuple):
     """One partition of an index."""
 
     index_name: str
@@ -98,8 +98,8 @@ class _Source(NamedTuple):
     sort_key: str = "decidedRevision"
 
 
-def _long_holds(partition: str) -> _Source:
-    return _Source(layout.LONG_HOLDS_INDEX, "longHoldPk", partition, "longHoldRevision")
+def _long_holds(partition: str) -> _IndexPartition:
+    return _IndexPartition(layout.LONG_HOLDS_INDEX, "longHoldPk", partition, "longHoldRevision")
 
 
 # A revision has one operation, unless a table was tampered with or badly restored.
@@ -112,7 +112,9 @@ def open_holds(
     store: Store, budget_id: str, after: int | None, limit: int
 ) -> tuple[KeysByRevision, bool]:
     """Operation keys by the revision of their decision, oldest first, and if more may follow."""
-    sources = [_Source(layout.HOLDS_INDEX, "holdPk", p) for p in layout.index_partitions(budget_id)]
+    sources = [
+        _IndexPartition(layout.HOLDS_INDEX, "holdPk", p) for p in layout.index_partitions(budget_id)
+    ]
     sources.append(_long_holds(budget_id))
     return _merged(store, sources, after or 0, limit, forward=True)
 
@@ -122,7 +124,9 @@ def flagged(
 ) -> tuple[KeysByRevision, bool]:
     """Like `open_holds`, but by the revision of their latest flag, newest first."""
     partitions = layout.index_partitions(budget_id)
-    sources = [_Source(layout.FLAGGED_INDEX, "flagPk", partition) for partition in partitions]
+    sources = [
+        _IndexPartition(layout.FLAGGED_INDEX, "flagPk", partition) for partition in partitions
+    ]
     return _merged(store, sources, after or MAX_TOTAL, limit, forward=False)
 
 
@@ -135,7 +139,7 @@ def resolved(
 
 
 def _merged(
-    store: Store, sources: list[_Source], after: int, limit: int, forward: bool
+    store: Store, sources: list[_IndexPartition], after: int, limit: int, forward: bool
 ) -> tuple[KeysByRevision, bool]:
     keys: KeysByRevision = {}
     cut_at: set[int] = set()

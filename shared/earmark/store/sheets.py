@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from earmark.store.connection import MAX_BATCH_KEYS, Conflict, Store, Transient, Unreadable
+from earmark.store.connection import MAX_BATCH_KEYS, Store, Transient, Unreadable, WriteConflict
 from earmark.store.formats import ItemFormat, number
 from earmark.store.layout import Address, Item
 
@@ -37,7 +37,7 @@ class Sheet(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     step: int = 0
 
 
-class _Stored(msgspec.Struct, forbid_unknown_fields=True):
+class _SheetVersions(msgspec.Struct, forbid_unknown_fields=True):
     """A sheet, and how it was before its last step.
 
     `replaced` has a place for each row in order: None if the step left it as it was, nothing if
@@ -50,7 +50,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     earlier_step: int
 
 
-_decode = msgspec.json.Decoder(_Stored).decode
+_decode = msgspec.json.Decoder(_SheetVersions).decode
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ class ReportTable:
 
     def put_if(self, item: Item, attribute: str, below: int) -> bool:
         """Write the item if there is none, or if the one there has `attribute` below a number."""
-        with suppress(Conflict):
+        with suppress(WriteConflict):
             condition = "attribute_not_exists(pk) OR #name < :bound"
             self.store.put(self.name, item, **_when(condition, attribute, below))
             return True
         return False
 
     def delete_if(self, address: Address, attribute: str, at_most: int) -> None:
-        with suppress(Conflict):
+        with suppress(WriteConflict):
             self.store.delete(self.name, address, **_when("#name <= :bound", attribute, at_most))
 
 
@@ -120,7 +120,7 @@ def write(table: ReportTable, address: Address, before: Sheet, after: Sheet) -> 
     """Take a sheet from `before` to `after`, unless that step or a later one has written it."""
     earlier = ((before.rows.get(key, ()), row) for key, row in after.rows.items())
     replaced = [None if was == row else was for was, row in earlier]
-    stored = _Stored(after, replaced, before.full, before.step)
+    stored = _SheetVersions(after, replaced, before.full, before.step)
     rows = zlib.compress(msgspec.json.encode(stored), level=3)
     item = _FORMAT.item(address, step=number(after.step), rows={"B": rows})
     table.put_if(item, "step", below=after.step)

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from earmark.vocabulary import Counts, Effect, Every, Mode, Role, State, Status
+from earmark.definitions import Counts, Effect, Every, Mode, Role, State, Status
 
 Item = TypeVar("Item")
 

@@ -6,7 +6,7 @@ The handlers, the client and the OpenAPI document all read this table.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from earmark.vocabulary import Role
+from earmark.definitions import Role
 from earmark.wire import answers, requests
 from earmark.wire.answers import Answer, Page, Problem
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from earmark.vocabulary import (
+from earmark.definitions import (
     EVERY_BUDGET,
     MAX_LIMITS,
     MAX_MEMBERS_AT_ONCE,

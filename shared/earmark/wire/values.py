@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
+from earmark.definitions import MAX_AMOUNT, MAX_DEPTH, MAX_EVIDENCE_BYTES, MAX_LABELS, MAX_TOTAL
 from earmark.digest import canonical
-from earmark.vocabulary import MAX_AMOUNT, MAX_DEPTH, MAX_EVIDENCE_BYTES, MAX_LABELS, MAX_TOTAL
 
 MAX_EVIDENCE_DEPTH = 16
 _NAME = "[a-z0-9][a-z0-9_-]{0,63}"

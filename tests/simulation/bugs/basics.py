@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from earmark.definitions import Effect
 from earmark.ledger import decisions, denials, limits, observations, settlement, terms
 from earmark.ledger.outcomes import Refusal
-from earmark.service import sweeping
+from earmark.service import sweeps
 from earmark.store import commit
 from earmark.store.books import read_operations
 from earmark.store.connection import Store
-from earmark.vocabulary import Effect
 from tests.simulation.bugs.planting import breaks
 from tests.simulation.checker.promises import Promise
 
@@ -32,7 +32,7 @@ def release_on_timeout(patch):
         timed_out = replace(read, observations=(*read.observations, none))
         commit.write_operation(run._store, budget, timed_out)
 
-    patch.setattr(sweeping._Run, "_count_if_old", release)
+    patch.setattr(sweeps._Sweep, "_count_if_old", release)
 
 
 @breaks(Promise.WITHIN_LIMIT, "periods")
@@ -60,7 +60,7 @@ def retry_is_decided_again(patch):
 
 @breaks(Promise.APPLIED_ONCE, "periods")
 def sweep_trusts_the_stream(patch):
-    patch.setattr(sweeping._Run, "settle_missed", lambda run: None)
+    patch.setattr(sweeps._Sweep, "settle_missed", lambda run: None)
 
 
 @breaks(Promise.ANSWERS_AGREE, "everything")
@@ -99,7 +99,7 @@ def refunds_are_unbounded(patch):
 
 @breaks(Promise.ENDS, "delegation")
 def sweep_closes_nothing(patch):
-    patch.setattr(sweeping._Run, "end_what_is_due", lambda run: None)
+    patch.setattr(sweeps._Sweep, "end_what_is_due", lambda run: None)
 
 
 @breaks(Promise.TENTATIVE, "periods")

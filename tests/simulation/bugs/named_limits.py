@@ -6,7 +6,7 @@ from earmark.ledger import delegation, members, scope
 from earmark.ledger.budget import Budget
 from earmark.ledger.limits import Limit, matches
 from earmark.ledger.operation import Operation
-from earmark.service import authorizing
+from earmark.service import authorizations
 from earmark.store import commit, items
 from tests.simulation.bugs.planting import breaks
 from tests.simulation.checker.promises import Promise
@@ -90,7 +90,7 @@ def a_limit_that_watches_denies(patch):
 
 @breaks(Promise.LABELS, "limits")
 def a_keys_labels_are_left_out(patch):
-    patch.setattr(authorizing, "labels_for", lambda key, asked: asked or {})
+    patch.setattr(authorizations, "labels_for", lambda key, asked: asked or {})
 
 
 @breaks(Promise.LABELS, "delegation")

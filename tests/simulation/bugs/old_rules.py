@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from earmark.definitions import Effect, Flag
 from earmark.ledger import (
     alerts,
     decisions,
@@ -14,8 +15,7 @@ from earmark.ledger import (
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget
 from earmark.ledger.outcomes import budget_closed
-from earmark.service import authorizing
-from earmark.vocabulary import Effect, Flag
+from earmark.service import authorizations
 from tests.simulation.bugs.planting import breaks
 from tests.simulation.checker.promises import Promise
 
@@ -64,7 +64,7 @@ def a_closed_sub_budget_still_gets_keys(patch):
 
 @breaks(Promise.OWN_REPORTS, "periods")
 def a_reported_hold_denies_until_it_is_settled(patch):
-    patch.setattr(authorizing, "decide_after_reports", authorizing.decide)
+    patch.setattr(authorizations, "decide_after_reports", authorizations.decide)
 
 
 @breaks(Promise.ALERTS, "periods")

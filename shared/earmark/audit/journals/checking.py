@@ -22,7 +22,7 @@ from earmark.audit.results import (
     result_of,
 )
 from earmark.audit.wording import when
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 NOT_CHECKED = (
     "That observers saw every effect, and reported it truly.",

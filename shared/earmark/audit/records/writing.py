@@ -20,8 +20,8 @@ from earmark.audit.records.describing import DecisionContext, Issuance, Recorded
 from earmark.audit.records.set_format import LARGEST_RECORD_BYTES
 from earmark.audit.results import AuditResult
 from earmark.audit.wording import counted, when
+from earmark.definitions import MAX_TOTAL
 from earmark.digest import digest, sorted_json
-from earmark.vocabulary import MAX_TOTAL
 
 # A set is one JSON document, which other verifiers read into memory.
 LARGEST_SET_BYTES = 500_000_000

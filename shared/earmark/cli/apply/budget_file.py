@@ -18,7 +18,7 @@ from earmark.cli.common.times import Moment
 from earmark.client.amounts import infer_unit, parse_amount, unit_named
 from earmark.client.errors import InvalidInput
 from earmark.client.periods import read_period, read_time_zone
-from earmark.vocabulary import MAX_BODY_BYTES, Counts, Mode, Status
+from earmark.definitions import MAX_BODY_BYTES, Counts, Mode, Status
 from earmark.wire import requests
 
 Model = TypeVar("Model", bound=requests.Request)

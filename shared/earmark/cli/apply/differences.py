@@ -12,8 +12,8 @@ from earmark.cli.budgets.limit_terms import counted_in_words, limit_in_words
 from earmark.cli.common.output import cell
 from earmark.cli.common.periods import period_in_words
 from earmark.client.amounts import format_amount
+from earmark.definitions import DEFAULT_ALERT_AT, Counts, Status
 from earmark.instant import to_datetime, to_ms
-from earmark.vocabulary import DEFAULT_ALERT_AT, Counts, Status
 from earmark.wire import answers, requests
 
 _RULES = ("limit", "max_amount", "approval_above", "allowed_resources", "expires_at", "alert_at")

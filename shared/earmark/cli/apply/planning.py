@@ -13,7 +13,7 @@ from earmark.cli.apply.yaml_nodes import FileFault
 from earmark.cli.common.parallel import call_for_each, in_parallel, note_progress
 from earmark.client.connection import checked
 from earmark.client.errors import InvalidInput, NotFound
-from earmark.vocabulary import MAX_MEMBERS_AT_ONCE, Status
+from earmark.definitions import MAX_MEMBERS_AT_ONCE, Status
 from earmark.wire import answers, endpoints
 
 if TYPE_CHECKING:

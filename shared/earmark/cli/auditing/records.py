@@ -20,7 +20,7 @@ from earmark.cli.auditing.export import FILE, removed_if_terminated
 from earmark.cli.common.failures import Exit
 from earmark.cli.common.options import json_option
 from earmark.cli.common.output import note, print_json
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 _POSTURES = ("no_network", "allowlist", "sinkhole", "unsafe_bypass_egress")
 _REVISION = click.IntRange(1, MAX_TOTAL)

@@ -21,7 +21,7 @@ from earmark.cli.common.output import print_fields, print_json, print_list
 from earmark.cli.common.periods import period_in_words, period_options
 from earmark.cli.keys import print_secret
 from earmark.client.amounts import format_amount
-from earmark.vocabulary import Status
+from earmark.definitions import Status
 
 if TYPE_CHECKING:
     from earmark import Client

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from earmark.client.errors import Conflict, NotFound
-from earmark.vocabulary import Code
+from earmark.definitions import Code
 
 if TYPE_CHECKING:
     from earmark import Client

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from earmark.cli.budgets.limit_terms import counted_in_words, limit_in_words
 from earmark.cli.common.output import note, print_fields, print_json, print_list
-from earmark.vocabulary import Mode
+from earmark.definitions import Mode
 
 if TYPE_CHECKING:
     from earmark.wire.answers import Balance, Budget, BudgetLimit

@@ -7,7 +7,7 @@ from earmark.cli.common.periods import period_in_words
 from earmark.client.amounts import format_amount, parse_amount
 from earmark.client.errors import InvalidInput
 from earmark.client.periods import period_named
-from earmark.vocabulary import Counts, Mode
+from earmark.definitions import Counts, Mode
 
 if TYPE_CHECKING:
     from earmark.wire import answers, requests

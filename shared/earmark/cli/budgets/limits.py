@@ -14,7 +14,7 @@ from earmark.cli.common.options import amount_argument, json_option, pass_client
 from earmark.cli.common.output import print_json, print_list
 from earmark.cli.common.periods import period_options
 from earmark.client.errors import Conflict
-from earmark.vocabulary import Code, Counts, Mode
+from earmark.definitions import Code, Counts, Mode
 
 if TYPE_CHECKING:
     from earmark import Client, Limit

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from earmark.cli.common.options import wants_json
 from earmark.cli.common.output import cell, note, print_json
 from earmark.client import errors
-from earmark.vocabulary import Code
+from earmark.definitions import Code
 
 
 class Exit(IntEnum):

@@ -12,7 +12,7 @@ from earmark.client.amounts import format_amount
 
 if TYPE_CHECKING:
     from earmark.local import Stack
-    from earmark.local.server import HttpRequest, Response
+    from earmark.local.server import HttpRequest, HttpResponse
 
 CALLS = 5
 _PRICE = "0.50 USD"
@@ -24,11 +24,11 @@ class Translator:
     def __init__(self) -> None:
         self.runs: list[str] = []
 
-    def __call__(self, request: "HttpRequest") -> "Response":
-        from earmark.local.server import Response
+    def __call__(self, request: "HttpRequest") -> "HttpResponse":
+        from earmark.local.server import HttpResponse
 
         if request.method == "GET":
-            return Response(200, json.dumps({"name": "translator"}).encode())
+            return HttpResponse(200, json.dumps({"name": "translator"}).encode())
         self.runs.append(task_id := str(uuid.uuid4()))
         task = {
             "id": task_id,
@@ -37,7 +37,7 @@ class Translator:
             "metadata": {"cost": {"cost_usd": 0.31}},
         }
         answer = {"jsonrpc": "2.0", "id": json.loads(request.body)["id"], "result": {"task": task}}
-        return Response(200, json.dumps(answer).encode())
+        return HttpResponse(200, json.dumps(answer).encode())
 
 
 def story(stack: "Stack", say: Callable[[str], None]) -> bool:

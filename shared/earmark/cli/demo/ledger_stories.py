@@ -11,7 +11,7 @@ import httpx2
 
 from earmark.client.clients import Client
 from earmark.client.errors import Denied
-from earmark.vocabulary import Reason
+from earmark.definitions import Reason
 from earmark.wire.answers import Budget, Permit
 
 if TYPE_CHECKING:

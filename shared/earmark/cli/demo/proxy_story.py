@@ -8,7 +8,7 @@ from earmark.units import format_amount
 
 if TYPE_CHECKING:
     from earmark.local import Stack
-    from earmark.local.server import HttpRequest, Response
+    from earmark.local.server import HttpRequest, HttpResponse
 
 _LIMIT = "1 USD"
 _MOST_CALLS = 50
@@ -23,8 +23,8 @@ class Wordy:
     def __init__(self) -> None:
         self.keys: list[str] = []
 
-    def __call__(self, request: "HttpRequest") -> "Response":
-        from earmark.local.server import Response
+    def __call__(self, request: "HttpRequest") -> "HttpResponse":
+        from earmark.local.server import HttpResponse
 
         self.keys.append(request.headers["authorization"].removeprefix("Bearer "))
         asked = json.loads(request.body)
@@ -34,7 +34,7 @@ class Wordy:
             "choices": [{"message": {"content": "Let me try again."}, "finish_reason": "length"}],
             "usage": {"prompt_tokens": 20, "completion_tokens": cap},
         }
-        return Response(200, json.dumps(answer).encode())
+        return HttpResponse(200, json.dumps(answer).encode())
 
 
 def story(stack: "Stack", say: Callable[[str], None]) -> bool:

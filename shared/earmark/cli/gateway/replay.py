@@ -16,9 +16,9 @@ from earmark.cli.common.options import json_option
 from earmark.cli.common.output import print_fields, print_json, print_table
 from earmark.client.amounts import format_amount, parse_amount
 from earmark.client.errors import InvalidInput
-from earmark.metering import Bidding, CallRefused, LlmCall, Meter, Outcome, is_free
+from earmark.definitions import MAX_AMOUNT, Effect
+from earmark.metering import Bidding, CallRefused, LlmCall, LlmMeter, Outcome, is_free
 from earmark.pricing.prices import Unpriced
-from earmark.vocabulary import MAX_AMOUNT, Effect
 
 _UNIT = "USD/6"
 _OPENERS: dict[str, Any] = {".xz": lzma.open, ".gz": gzip.open}
@@ -135,7 +135,7 @@ def _play(exchange: Recording, result: ReplayResult) -> None:
         result.note = "free"
         return
     options = exchange.options
-    meter = Meter(options.provider, options.prices, options.cap_output)
+    meter = LlmMeter(options.provider, options.prices, options.cap_output)
     given = options.ceiling
     ceiling = None if given is None else parse_amount(given, _UNIT, round_up=True)
     try:

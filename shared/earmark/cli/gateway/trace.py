@@ -10,7 +10,7 @@ from earmark.cli.common.options import json_option, pass_client
 from earmark.cli.common.output import print_array, print_fields, print_table, safe
 from earmark.client.amounts import format_amount
 from earmark.client.errors import NotFound
-from earmark.vocabulary import Code, Effect, State
+from earmark.definitions import Code, Effect, State
 
 if TYPE_CHECKING:
     from earmark import Client

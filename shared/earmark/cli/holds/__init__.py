@@ -1,1 +1,1 @@
-"""The commands that find operations, show them and resolve their holds."""
+"""The commands that find operations and show them."""

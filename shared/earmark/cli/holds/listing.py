@@ -23,7 +23,7 @@ from earmark.cli.common.times import age
 from earmark.cli.holds import search
 from earmark.cli.holds.search import Filter, Found, filter_options
 from earmark.client.amounts import format_amount
-from earmark.vocabulary import State
+from earmark.definitions import State
 
 if TYPE_CHECKING:
     from earmark import Client

@@ -15,7 +15,7 @@ from earmark.cli.common.failures import Exit
 from earmark.cli.common.options import json_option
 from earmark.cli.common.output import note, print_array, print_table
 from earmark.cli.report import spreadsheet
-from earmark.cli.report.journals import Family, from_exports, from_service
+from earmark.cli.report.journals import FamilyJournals, from_exports, from_service
 from earmark.client.periods import read_time_zone
 from earmark.spend.fold import LABEL_PREFIX, NOTHING
 from earmark.spend.journals import Days, grouped
@@ -30,7 +30,7 @@ _COUNTS = ("calls", "denied", "inputTokens", "outputTokens", "cacheReadTokens", 
 _TIMES = ("day", "at")
 
 
-class Table(NamedTuple):
+class ReportRows(NamedTuple):
     """A report's columns and rows, ready to print in any format."""
 
     columns: Sequence[str]
@@ -115,7 +115,7 @@ def report(
 
 def _read(
     sources: tuple[str, ...], url: str | None, start: date | None, with_details: bool
-) -> Family:
+) -> FamilyJournals:
     first = sources[0]
     # An export's name, such as team.jsonl, could also be a sub-budget's id.
     is_id = re.fullmatch(rf"{_NAME}(\.{_NAME})*", first) and not first.endswith(".jsonl")
@@ -132,7 +132,7 @@ def _is_export(path: Path) -> bool:
     return bool(path.suffix) and path.is_file()
 
 
-def _zone(name: str | None, family: Family) -> ZoneInfo:
+def _zone(name: str | None, family: FamilyJournals) -> ZoneInfo:
     root = family.journals[0].budget.partition(".")[0]
     if name is None:
         raise Unusable(
@@ -144,12 +144,12 @@ def _zone(name: str | None, family: Family) -> ZoneInfo:
         raise Unusable(f"The time zone of '{root}' is unknown here. Give --time-zone.") from None
 
 
-def _groups(family: Family, days: Days, by: list[str]) -> Table:
+def _groups(family: FamilyJournals, days: Days, by: list[str]) -> ReportRows:
     rows = grouped(family.journals, days, by)
-    return Table([*by, *NOTHING._fields], ((*key, *sums) for key, sums in rows))
+    return ReportRows([*by, *NOTHING._fields], ((*key, *sums) for key, sums in rows))
 
 
-def _operations(family: Family, days: Days) -> Table:
+def _operations(family: FamilyJournals, days: Days) -> ReportRows:
     found = [
         (purchase, key, journal.details[key])
         for journal in family.journals
@@ -172,10 +172,12 @@ def _operations(family: Family, days: Days) -> Table:
                 *(details.state, details.requested, purchase.sums.consumed, *details.usage),
             )
 
-    return Table(columns, rows())
+    return ReportRows(columns, rows())
 
 
-def _converted(table: Table, columns: Iterable[str], convert: Callable[[Any], object]) -> Table:
+def _converted(
+    table: ReportRows, columns: Iterable[str], convert: Callable[[Any], object]
+) -> ReportRows:
     places = [table.columns.index(name) for name in columns if name in table.columns]
 
     def converted(row: Sequence[object]) -> Sequence[object]:
@@ -184,10 +186,10 @@ def _converted(table: Table, columns: Iterable[str], convert: Callable[[Any], ob
             cells[at] = convert(cells[at])
         return cells
 
-    return Table(table.columns, map(converted, table.rows))
+    return ReportRows(table.columns, map(converted, table.rows))
 
 
-def _print_csv(table: Table, unit: str) -> None:
+def _print_csv(table: ReportRows, unit: str) -> None:
     texts = set(table.columns).difference(_AMOUNTS, _COUNTS, _TIMES)
     table = _converted(table, texts, lru_cache(4096)(spreadsheet.text))
     table = _converted(table, _AMOUNTS, lambda amount: spreadsheet.decimal(amount, unit))
@@ -195,14 +197,14 @@ def _print_csv(table: Table, unit: str) -> None:
     spreadsheet.print_csv([*table.columns, "unit"], ((*row, counted_in) for row in table.rows))
 
 
-def _print_table(table: Table, unit: str) -> None:
+def _print_table(table: ReportRows, unit: str) -> None:
     table = _converted(table, _AMOUNTS, lambda amount: format_amount(amount, unit))
     words = {name: re.sub("(?=[A-Z])", " ", name) for name in table.columns}
     headings = [">" * (name in _AMOUNTS + _COUNTS) + words[name] for name in table.columns]
     print_table(headings, table.rows, "Nothing was spent or denied on these days.")
 
 
-def _say_what_was_read(family: Family, days: Days) -> None:
+def _say_what_was_read(family: FamilyJournals, days: Days) -> None:
     top, *below = family.journals
     others = f" and {len(below)} more below it" if below else ""
     note(f"Read '{top.budget}' to revision {top.revision}{others}. Days are in {days.zone}.")

@@ -30,7 +30,7 @@ _JOURNALS_AT_ONCE = 4
 _MARGIN = timedelta(days=2)
 
 
-class Family(NamedTuple):
+class FamilyJournals(NamedTuple):
     """The journals of a budget and those below it, top first.
 
     `time_zone` is None if the top-level budget is not known. `missing` are the sub-budgets that
@@ -43,7 +43,9 @@ class Family(NamedTuple):
     missing: list[str]
 
 
-def from_service(client: "Client", budget: str, start: date | None, with_details: bool) -> Family:
+def from_service(
+    client: "Client", budget: str, start: date | None, with_details: bool
+) -> FamilyJournals:
     """The journals as they were when the budgets were listed, from a little before `start`."""
     from earmark.wire.endpoints import LIST_BUDGETS
     from earmark.wire.spend import GET_SPEND
@@ -76,7 +78,7 @@ def from_service(client: "Client", budget: str, start: date | None, with_details
         journals = sorted([read(largest), *others], key=lambda journal: journal.budget)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return Family(journals, empty.unit, empty.time_zone, [])
+    return FamilyJournals(journals, empty.unit, empty.time_zone, [])
 
 
 def _first_needed(client: "Client", head: "Budget", start: date | None) -> int:
@@ -92,7 +94,7 @@ def _first_needed(client: "Client", head: "Budget", start: date | None) -> int:
     return 1 + PAGE_ENTRIES * bisect_left(later_pages, True, key=is_recent)
 
 
-def from_exports(paths: Sequence[Path], with_details: bool) -> Family:
+def from_exports(paths: Sequence[Path], with_details: bool) -> FamilyJournals:
     journals: dict[str, Journal] = {}
     terms: dict[str, Terms] = {}
     for path in paths:
@@ -120,7 +122,7 @@ def from_exports(paths: Sequence[Path], with_details: bool) -> Family:
         )
     root = terms.get(roots[0])
     named = (name for journal in journals.values() for name in journal.sub_budgets)
-    return Family(
+    return FamilyJournals(
         [journals[name] for name in sorted(journals)],
         terms[min(terms)].unit,
         root.time_zone if root else None,

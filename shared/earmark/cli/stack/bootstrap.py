@@ -19,9 +19,9 @@ def bootstrap(stack: Deployed, name: str, as_json: bool) -> None:
     """
     from pydantic import TypeAdapter, ValidationError
 
+    from earmark.definitions import EVERY_BUDGET, Role
     from earmark.service import keys
     from earmark.store.connection import StoreError
-    from earmark.vocabulary import EVERY_BUDGET, Role
     from earmark.wire.values import Principal
 
     try:

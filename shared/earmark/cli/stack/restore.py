@@ -18,11 +18,11 @@ def restore(stack: Deployed, table: str, as_json: bool) -> None:
     Keys are left behind, because a backup brings revoked ones back. So is a budget that the
     stack has already, or whose items disagree with its journal. Exits 1 unless all were copied.
     """
-    from earmark.service import restoring
+    from earmark.service import restoration
     from earmark.store.connection import StoreError
 
     try:
-        outcomes = restoring.restore(stack.service, table)
+        outcomes = restoration.restore(stack.service, table)
     except StoreError as error:
         raise click.ClickException(
             f"The copy stopped. No budget is half there, so run the command again. Cause: {error}"

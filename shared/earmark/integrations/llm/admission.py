@@ -16,6 +16,7 @@ from earmark.client.clients import AsyncClient, Client
 from earmark.client.connection import checked
 from earmark.client.labelling import Labels, with_block_labels
 from earmark.client.steps import Sleep, Steps
+from earmark.definitions import Mode, Reason
 from earmark.integrations.holds import GuardHold, require_both_roles
 from earmark.metering import (
     ACTION,
@@ -23,13 +24,12 @@ from earmark.metering import (
     Bidding,
     CallRefused,
     LlmCall,
-    Meter,
+    LlmMeter,
     OwnPrices,
     Quote,
     Repeats,
 )
 from earmark.metering.memory import Memory
-from earmark.vocabulary import Mode, Reason
 from earmark.wire import answers
 
 # How long a call whose cap depends on the room trusts what it has read of the budget's limits.
@@ -89,7 +89,7 @@ class TransportAdmission:
         self.budget: str = checked("budget_id", budget)
         # By a background response's id: its operation's key, and the call that can cost it.
         self.pending: Memory[str, tuple[str, LlmCall]] = Memory(1000)
-        self._meter = Meter(provider, prices, cap_output)
+        self._meter = LlmMeter(provider, prices, cap_output)
         self._ceiling = ceiling
         self._labels = dict(labels or {})
         self._wait_s = wait

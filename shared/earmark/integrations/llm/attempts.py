@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from earmark.client.errors import EarmarkError
 from earmark.client.steps import Steps, Uninterrupted
+from earmark.definitions import Effect
 from earmark.integrations.holds import GuardHold, log
 from earmark.metering import LlmCall, Outcome
 from earmark.metering.memory import Memory
-from earmark.vocabulary import Effect
 
 
 class Attempt:

@@ -11,12 +11,12 @@ from earmark.client import errors
 from earmark.client.clients import AsyncClient, Client
 from earmark.client.exchange import NEVER_SENT
 from earmark.client.steps import Steps, attempt
+from earmark.definitions import Code
 from earmark.integrations.holds import GuardHold
 from earmark.integrations.llm.admission import TransportAdmission
 from earmark.integrations.llm.attempts import Attempt
 from earmark.integrations.llm.relays import OpenStream
 from earmark.metering import CallRefused, LlmCall, Outcome, is_free, refusal_answer, response_id_in
-from earmark.vocabulary import Code
 
 
 class Departure:

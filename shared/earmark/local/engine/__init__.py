@@ -16,7 +16,7 @@ from earmark.local.engine.database import Database, StorageError
 from earmark.local.engine.dynamodb import DynamoDb
 from earmark.local.engine.operations import AwsAction, AwsError
 from earmark.local.engine.vault import Vault
-from earmark.local.server import HttpRequest, Response
+from earmark.local.server import HttpRequest, HttpResponse
 from earmark.local.template import Json
 
 _CREDENTIAL = re.compile(r"Credential=(?P<caller>[^/]+)/[^/]+/[^/]+/(?P<service>[^/]+)/")
@@ -50,7 +50,7 @@ class Engine:
             "secretsmanager": vault.secret_operations,
         }
 
-    def __call__(self, request: HttpRequest) -> Response:
+    def __call__(self, request: HttpRequest) -> HttpResponse:
         credential = _CREDENTIAL.search(request.headers.get("Authorization", ""))
         try:
             if credential is None:
@@ -59,9 +59,9 @@ class Engine:
                 return messaging.answer(credential["service"], request)
             name = request.headers.get("X-Amz-Target", "").partition(".")[2]
             answer = self._run(credential["caller"], credential["service"], name, request.body)
-            return Response(200, msgspec.json.encode(answer), _JSON)
+            return HttpResponse(200, msgspec.json.encode(answer), _JSON)
         except AwsError as error:
-            return Response(error.status, msgspec.json.encode(error.body), _JSON)
+            return HttpResponse(error.status, msgspec.json.encode(error.body), _JSON)
 
     def _run(self, caller: str, service: str, name: str, body: bytes) -> Json:
         operation = self._services.get(service, {}).get(name)

@@ -11,7 +11,7 @@ from earmark.local.engine.database import Database
 from earmark.local.engine.expressions import Expressions, size_bytes
 from earmark.local.engine.operations import AwsAction, AwsError, check_parameters, invalid
 from earmark.local.engine.positions import Span, position
-from earmark.local.engine.tables import EXPIRY_INDEX, Index, Stored, Table
+from earmark.local.engine.tables import EXPIRY_INDEX, Index, StoredItem, Table
 from earmark.local.template import Json
 
 MAX_ITEM_BYTES = 400 * 1024
@@ -43,7 +43,7 @@ class _Write(NamedTuple):
 
     table: Table
     place: bytes
-    old: Stored | None
+    old: StoredItem | None
     new: Json | None
     size_bytes: int
     allowed: bool
@@ -158,7 +158,9 @@ class DynamoDb:
             self._delete_expired(table)
         return {}
 
-    def _replace(self, table: Table, place: bytes, old: Stored | None, new: Json | None) -> None:
+    def _replace(
+        self, table: Table, place: bytes, old: StoredItem | None, new: Json | None
+    ) -> None:
         if (old_item := old.item if old else None) != new:
             table.replace(place, old, new)
             self._changes.add(table, old_item, new)

@@ -11,7 +11,7 @@ from moto.sqs.models import Message, sqs_backends
 from moto.sqs.responses import SQSResponse
 
 from earmark.local.aws import ACCOUNT, REGION
-from earmark.local.server import HttpRequest, Response
+from earmark.local.server import HttpRequest, HttpResponse
 
 SERVICES = {"sns": SNSResponse, "sqs": SQSResponse}
 _turn = threading.Lock()
@@ -20,7 +20,7 @@ _MOST_IN_A_QUEUE = 10
 _overflow: defaultdict[str, deque[Message]] = defaultdict(deque)
 
 
-def answer(service: str, request: HttpRequest) -> Response:
+def answer(service: str, request: HttpRequest) -> HttpResponse:
     # moto reads the region from this name. Nothing connects to it.
     url = f"https://{service}.{REGION}.amazonaws.com/"
     with _turn:
@@ -30,7 +30,7 @@ def answer(service: str, request: HttpRequest) -> Response:
         _forget_history()
         _keep_queues_short()
     kept = [(name, value) for name, value in headers.items() if name.lower() != "content-length"]
-    return Response(int(status), body if isinstance(body, bytes) else body.encode(), kept)
+    return HttpResponse(int(status), body if isinstance(body, bytes) else body.encode(), kept)
 
 
 def _forget_history() -> None:

@@ -14,7 +14,7 @@ EXPIRY_INDEX = "(expiry)"
 _MOST_KEY_BYTES = (2048, 1024)
 
 
-class Stored(NamedTuple):
+class StoredItem(NamedTuple):
     """An item, and the id of the row that holds it."""
 
     id: int
@@ -93,13 +93,13 @@ class Table:
             if self._types[name] not in attributes[name]:
                 raise invalid(f"Type mismatch for key {name}, expected: {self._types[name]}")
 
-    def get(self, place: bytes) -> Stored | None:
+    def get(self, place: bytes) -> StoredItem | None:
         rows = self._database.execute(
             "SELECT id, body FROM items WHERE table_name = ? AND position = ?", (self.name, place)
         )
-        return next((Stored(row_id, unpacked(body)) for row_id, body in rows.fetchall()), None)
+        return next((StoredItem(row_id, unpacked(body)) for row_id, body in rows.fetchall()), None)
 
-    def replace(self, place: bytes, old: Stored | None, new: Json | None) -> None:
+    def replace(self, place: bytes, old: StoredItem | None, new: Json | None) -> None:
         """Writes `new` over `old`, which is what `get` returned. None deletes it."""
         execute, item_id = self._database.execute, old and old.id
         if new is None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from earmark.audit.journals.entries import Decision, LimitTerms, Totals
 from earmark.audit.journals.replay import periods
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 # A difference in limit, consumed and reserved.
 Drift = tuple[int, int, int]

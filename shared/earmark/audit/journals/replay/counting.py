@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from earmark.audit.journals.replay.balances import ReplayedBalance
 from earmark.audit.journals.replay.operations import CountsAs, ReplayedOperation
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 
 class LateCharge(NamedTuple):

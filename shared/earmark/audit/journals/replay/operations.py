@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from earmark.audit.journals.entries import ChildTotals, Review
 from earmark.audit.journals.replay.balances import ReplayedBalance
-from earmark.vocabulary import MAX_TOTAL
+from earmark.definitions import MAX_TOTAL
 
 # An operation's state, and the amounts that it has reserved and consumed.
 CountsAs = tuple[str, int, int]

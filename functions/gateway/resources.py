@@ -3,12 +3,12 @@
 import re
 
 from earmark.api import callers
+from earmark.definitions import EVERY_BUDGET, Code, Role
 from earmark.relay.faults import refused
 from earmark.relay.payers import Payer, parse_labels
 from earmark.service import upstreams
 from earmark.service.keys import Authenticator
 from earmark.service.runtime import Service
-from earmark.vocabulary import EVERY_BUDGET, Code, Role
 from gateway.caller import Caller
 from gateway.connections import Connections, Outgoing
 from gateway.credentials import Credentials
@@ -18,7 +18,7 @@ LABELS_HEADER = "earmark-labels"
 _OTHER_CHARSET = re.compile(r'charset\s*=(?!\s*"?utf-?8\b)', re.IGNORECASE)
 
 
-class Desk:
+class Resources:
     """One process's keys, upstreams, credentials and connections."""
 
     def __init__(self, service: Service, limits: TimeLimits) -> None:

@@ -8,9 +8,9 @@ from earmark.ledger import rules
 from earmark.ledger.book import Book
 from earmark.ledger.commands import Authorize, Settle
 from earmark.ledger.outcomes import Refusal
-from earmark.service.loading import load
+from earmark.service.commits.books import load
+from earmark.service.commits.transactions import transaction_for
 from earmark.service.runtime import Service
-from earmark.service.writing import transaction_for
 from earmark.store import commit, inbox, layout
 from earmark.store.commit import MAX_ACTIONS, NotCommittable, Transaction
 from earmark.store.inbox import Ticket

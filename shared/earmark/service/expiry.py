@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
+from earmark.definitions import Status
 from earmark.ledger.budget import parent_id
-from earmark.service import approvals, delegating
+from earmark.service import approvals, sub_budgets
 from earmark.service.runtime import Service
 from earmark.store import layout, listings, reminders
 from earmark.store.books import read_budgets, read_operations
 from earmark.store.commit import write_operation
 from earmark.store.listings import IndexedHold
 from earmark.store.reminders import Reminder
-from earmark.vocabulary import Status
 
 _CHILDREN_PER_PAGE = 100
 
@@ -29,7 +29,7 @@ def attend_to(service: Service, reminder: Reminder, has_time: Callable[[], bool]
 
 
 def _end_budget(service: Service, reminder: Reminder, has_time: Callable[[], bool]) -> bool:
-    budget = delegating.expire(service, reminder.budget_id)
+    budget = sub_budgets.expire(service, reminder.budget_id)
     if budget.revision < reminder.revision:
         # A transaction's items become readable one by one, and this one's head has not yet.
         return False
@@ -52,7 +52,7 @@ def _close_children(service: Service, reminder: Reminder, has_time: Callable[[],
         children = [name for name in below if parent_id(name) == reminder.budget_id]
         for name, child in service.retry(partial(read_budgets, store, children)).items():
             if child is None or child.terms.status is not Status.CLOSED:
-                delegating.expire(service, name)
+                sub_budgets.expire(service, name)
                 if not has_time():
                     return False
         if more and below:

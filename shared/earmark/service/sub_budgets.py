@@ -4,19 +4,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from earmark.definitions import Code, Role, Status
 from earmark.ledger import delegation
 from earmark.ledger.budget import Budget, Terms
 from earmark.ledger.commands import Close, Expire
 from earmark.ledger.outcomes import Refusal
 from earmark.service import budgets, keys
-from earmark.service.authorizing import Decided, labels_for
-from earmark.service.runtime import Refused, Service, accepted
-from earmark.service.settling import follow_up
-from earmark.service.submit import submit
+from earmark.service.authorizations import Decided, labels_for
+from earmark.service.commits.submission import submit
+from earmark.service.runtime import RefusalError, Service, accepted
+from earmark.service.settlements import follow_up
 from earmark.store.books import read_budgets
 from earmark.store.connection import StoreError, Transient
 from earmark.store.keys import Key
-from earmark.vocabulary import Code, Role, Status
 from earmark.wire.requests import NewSubBudget
 
 # Closing a budget closes this many of its descendants at once. The sweep closes any others.
@@ -70,7 +70,7 @@ def close(service: Service, budget_id: str, caller: Key) -> Budget:
     grant = budgets.get(service, budget_id).grant
     is_creator = grant and grant.creator == caller.name and caller.reaches(grant.labels)
     if Role.ADMIN not in caller.roles and not is_creator:
-        raise Refused(
+        raise RefusalError(
             Refusal(
                 Code.FORBIDDEN,
                 f"Only an admin, or the agent that created it, can close '{budget_id}'. "

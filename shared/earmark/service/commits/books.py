@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from earmark.definitions import Per
 from earmark.ledger import rules
 from earmark.ledger.book import Book
 from earmark.ledger.budget import MemberKey, ancestor_ids
@@ -13,7 +14,6 @@ from earmark.ledger.commands import (
 from earmark.service.runtime import Service
 from earmark.store.books import BookRead, Found
 from earmark.store.layout import Address
-from earmark.vocabulary import Per
 
 _MOST_BUDGETS_REMEMBERED = 10_000
 

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from earmark.definitions import Code
 from earmark.ledger import approvals, rules, scope
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Labels
 from earmark.ledger.commands import Authorize
 from earmark.ledger.operation import Operation, Request
 from earmark.ledger.outcomes import Refusal
-from earmark.service.loading import load
-from earmark.service.runtime import Refused, Service, accepted, unknown_budget
-from earmark.service.submit import submit_authorization
+from earmark.service.commits.books import load
+from earmark.service.commits.submission import submit_authorization
+from earmark.service.runtime import RefusalError, Service, accepted, unknown_budget
 from earmark.store import listings
 from earmark.store.connection import Transient
 from earmark.store.keys import Key
-from earmark.vocabulary import Code
 from earmark.wire.requests import Authorization
 
 _REPORT_POLL_MS = 50
@@ -51,7 +51,7 @@ def decide(service: Service, budget_id: str, command: Authorize) -> Decided:
     """A permit or a denial. A request that is neither yet is refused as awaiting approval."""
     operation = submit_authorization(service, budget_id, command, service.deadline())
     if operation.approval and not operation.approval.verdict:
-        raise Refused(approvals.still_waiting(budget_id, operation.key, operation.approval))
+        raise RefusalError(approvals.still_waiting(budget_id, operation.key, operation.approval))
     return Decided.for_request(command.request, operation)
 
 
@@ -68,7 +68,7 @@ def decide_after_reports(service: Service, budget_id: str, command: Authorize) -
     while True:
         try:
             return decide(service, budget_id, replace(command, tentative=True))
-        except Refused as refused:
+        except RefusalError as refused:
             shortfall = refused.refusal.shortfall
             if shortfall is None or (command.tentative and not shortfall.only_holds):
                 raise
@@ -94,7 +94,7 @@ def check(
     if not isinstance(decided, Refusal):
         return (decided if isinstance(decided, Book) else book).operation(asked.operation_key)
     if decided.code in _FAULTS_OF_THE_REQUEST:
-        raise Refused(decided)
+        raise RefusalError(decided)
     return decided
 
 

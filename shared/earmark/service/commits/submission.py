@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from earmark.definitions import Code
 from earmark.ledger import rules
 from earmark.ledger.book import Book
 from earmark.ledger.commands import Authorize, Command, Refund, Review
 from earmark.ledger.operation import Operation
 from earmark.ledger.outcomes import NOTHING_TO_DO, Unchanged
-from earmark.service import leader
-from earmark.service.loading import load
-from earmark.service.runtime import Deadline, Refused, Service, accepted, unknown_budget
-from earmark.service.writing import transaction_for
+from earmark.service.commits import leader
+from earmark.service.commits.books import load
+from earmark.service.commits.transactions import transaction_for
+from earmark.service.runtime import Deadline, RefusalError, Service, accepted, unknown_budget
 from earmark.store import commit, inbox, layout
 from earmark.store.books import Found
-from earmark.store.connection import Conflict, StoreError, Transient
+from earmark.store.connection import StoreError, Transient, WriteConflict
 from earmark.store.inbox import Lease, Ticket
 from earmark.store.items import OPERATIONS
-from earmark.vocabulary import Code
 
 # A loss or two is most often to a settlement, and trying again is quicker than forming a group.
 _TRIES_ALONE = 3
@@ -53,7 +53,7 @@ _REFUSALS_THAT_PASS = (Code.BUDGET_CLOSED, Code.NO_ROOM, Code.FORBIDDEN)
 def submit(service: Service, budget_id: str, command: Command, deadline: Deadline) -> Book:
     """Returns a book in which the command has had its effect.
 
-    Raises `Refused` if it has had none and will have none, or `StoreError` if that is unknown.
+    Raises `RefusalError` if it has had none and will have none, or `StoreError` if that is unknown.
     """
     result = _Submission(service, budget_id, command, deadline).run()
     assert isinstance(result, Book), "Authorizations go through `submit_authorization`"
@@ -82,7 +82,7 @@ class _Submission:
     def run(self) -> Book | Operation:
         try:
             return self.deadline.retry(self._attempt)
-        except Refused as refused:
+        except RefusalError as refused:
             # A refund that is refused now can fit later, and so can a review.
             may_pass = isinstance(self.command, Refund | Review)
             if self.in_doubt and (may_pass or refused.refusal.code in _REFUSALS_THAT_PASS):
@@ -98,7 +98,7 @@ class _Submission:
             if lease.busy(self.service.clock.now_ms()):
                 break
             transaction = transaction_for(self.service.store, book, outcome)
-            with suppress(Conflict), self._sending():
+            with suppress(WriteConflict), self._sending():
                 commit.send(self.service.store, transaction)
                 return outcome
         if self.deadline.remaining_ms <= _ANSWER_MARGIN_MS:
@@ -121,7 +121,7 @@ class _Submission:
         try:
             yield
         except Transient as error:
-            self.in_doubt |= not isinstance(error, Conflict)
+            self.in_doubt |= not isinstance(error, WriteConflict)
             raise
 
     def _read(self) -> tuple[Book, Lease]:

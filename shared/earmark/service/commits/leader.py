@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import partial
 
 from earmark.ledger.book import Book
-from earmark.service.grouping import Group, next_group
+from earmark.service.commits.groups import Group, next_group
 from earmark.service.runtime import Service
 from earmark.store import commit, inbox, layout
 from earmark.store.commit import Cancelled
@@ -32,7 +32,7 @@ _TICKETS_PER_SHARD = 150
 _MOST_STRIKES = 2
 
 
-class _Sent(Enum):
+class _CommitResult(Enum):
     """What became of a group's transaction."""
 
     COMMITTED = auto()
@@ -76,10 +76,10 @@ class _Tenure:
                 )
             else:
                 sent = self._send(group)
-            if sent is _Sent.GIVE_UP:
+            if sent is _CommitResult.GIVE_UP:
                 return
             # A group that was decided on top of one that failed is worth nothing.
-            following = following if sent is _Sent.COMMITTED else None
+            following = following if sent is _CommitResult.COMMITTED else None
             group = following or (self._next_group(None) if self._has_time() else None)
 
     def end(self) -> None:
@@ -98,7 +98,7 @@ class _Tenure:
         elapsed_ms = self._service.clock.now_ms() - self.started_ms
         return elapsed_ms < min(tenure_ms, _LONGEST_TENURE_MS, self._spare_ms)
 
-    def _send(self, group: Group) -> _Sent:
+    def _send(self, group: Group) -> _CommitResult:
         transaction, lease_address = group.transaction, layout.lease(self._budget_id)
         if transaction:
             # With this condition, no commit can include a ticket that a later leader has refused.
@@ -108,13 +108,17 @@ class _Tenure:
             except Cancelled as cancelled:
                 if layout.head(self._budget_id) not in cancelled.culprits:
                     self._strikes.update(t.address for t in group.blamed_for(cancelled.culprits))
-                return _Sent.GIVE_UP if lease_address in cancelled.culprits else _Sent.CANCELLED
+                return (
+                    _CommitResult.GIVE_UP
+                    if lease_address in cancelled.culprits
+                    else _CommitResult.CANCELLED
+                )
             except Transient:
-                return _Sent.GIVE_UP
+                return _CommitResult.GIVE_UP
         bound = {ticket.address for ticket in group.bound}
         self.served |= {ticket.address: group.book for ticket in group.tickets}
         self._to_delete += [t.address for t in group.tickets if t.address not in bound]
-        return _Sent.COMMITTED
+        return _CommitResult.COMMITTED
 
     def _group_to_follow(self, in_flight: Group) -> Group | None:
         """Timed to be ready as the commit ends, so that it takes in as many tickets as it can."""

@@ -7,15 +7,15 @@ from zlib import crc32
 
 import msgspec
 
+from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
 from earmark.service.budgets import load_book
 from earmark.service.reports.steps import time_zone
-from earmark.service.runtime import Refused, Service
+from earmark.service.runtime import RefusalError, Service
 from earmark.spend.fold import NOTHING, Sums, in_order
 from earmark.store import report_layout, report_progress, sheets
 from earmark.store.report_progress import Position
 from earmark.store.sheets import ReportTable, Row
-from earmark.vocabulary import Code
 from earmark.wire.spend import SpendQuery
 
 # What one request can add up in a few seconds. A key counts once for each day that it has.
@@ -24,7 +24,7 @@ MAX_DAILY_ROWS = 2_000_000
 JOURNALS_PER_PAGE = 1000
 
 
-class SpendPage(NamedTuple):
+class SpendAnswer(NamedTuple):
     """All the rows, and one page of the journals. `version` is a checksum of the rows."""
 
     unit: str
@@ -42,22 +42,22 @@ def report(
     query: SpendQuery,
     journals_after: str = "",
     with_rows: bool = True,
-) -> SpendPage:
+) -> SpendAnswer:
     root = load_book(service, budget_id).lineage[-1]
 
-    def read() -> SpendPage:
+    def read() -> SpendAnswer:
         step = report_progress.read_progress(table, root.id).step
         positions, more = report_progress.positions_below(
             table, budget_id, journals_after, JOURNALS_PER_PAGE, step
         )
-        rows = _Reading(table, budget_id, query, step).rows() if with_rows else []
+        rows = _Snapshot(table, budget_id, query, step).rows() if with_rows else []
         version = crc32(msgspec.json.encode(rows))
-        return SpendPage(root.terms.unit, time_zone(root), version, rows, positions, more)
+        return SpendAnswer(root.terms.unit, time_zone(root), version, rows, positions, more)
 
     return service.retry(read)
 
 
-class _Reading:
+class _Snapshot:
     """One query's sheets, all as they were when `step` was finished."""
 
     def __init__(self, table: ReportTable, budget_id: str, query: SpendQuery, step: int) -> None:
@@ -118,6 +118,6 @@ def _total(rows: Iterable[Sums]) -> Sums:
     return Sums(*map(sum, zip(NOTHING, *rows, strict=True)))
 
 
-def _too_many(cause: str) -> Refused:
+def _too_many(cause: str) -> RefusalError:
     detail = f"{cause} `earmark report`, which has no such limit. Nothing was changed."
-    return Refused(Refusal(Code.INVALID_REQUEST, detail))
+    return RefusalError(Refusal(Code.INVALID_REQUEST, detail))

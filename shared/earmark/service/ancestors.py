@@ -5,11 +5,11 @@ A sub-budget's key cannot read its ancestors, so the budget's own answer has to 
 
 from collections.abc import Iterator, Sequence
 
+from earmark.definitions import Reason, Status
 from earmark.ledger.budget import Budget, ancestor_ids
 from earmark.ledger.denials import Denial
 from earmark.service.runtime import Service
 from earmark.store.books import read_budgets
-from earmark.vocabulary import Reason, Status
 
 
 def blocks(service: Service, budgets: Sequence[Budget]) -> dict[str, Denial | None]:

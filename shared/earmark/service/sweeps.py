@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from earmark.ledger.alerts import Alert, old_holds_alert
-from earmark.service import ending
-from earmark.service.runtime import Refused, Service
-from earmark.service.settling import settle_all
+from earmark.service import expiry
+from earmark.service.runtime import RefusalError, Service
+from earmark.service.settlements import settle_all
 from earmark.store import bookmarks, layout, reminders, sent_alerts
 from earmark.store.connection import StoreError
 from earmark.store.layout import Item
@@ -37,7 +37,7 @@ class Swept:
 
 
 def sweep(service: Service, old_hold_seconds: int, stop_at_ms: int) -> Swept:
-    run = _Run(service, old_hold_seconds)
+    run = _Sweep(service, old_hold_seconds)
     for walk in (run.settle_missed, run.end_what_is_due, run.find_old):
         # Each may take half of the time that is left, so that no backlog starves the others,
         # and the alerts can still be sent.
@@ -48,7 +48,7 @@ def sweep(service: Service, old_hold_seconds: int, stop_at_ms: int) -> Swept:
     return run.swept
 
 
-class _Run:
+class _Sweep:
     """One run of the sweep."""
 
     def __init__(self, service: Service, old_hold_seconds: int) -> None:
@@ -66,7 +66,7 @@ class _Run:
     def noting_errors(self) -> Iterator[None]:
         try:
             yield
-        except (StoreError, Refused) as error:
+        except (StoreError, RefusalError) as error:
             self._note([error])
 
     def _note(self, errors: Sequence[Exception]) -> None:
@@ -122,7 +122,7 @@ class _Run:
             )
             for item in due:
                 with self.noting_errors():
-                    finished |= ending.attend_to(self._service, Reminder.of(item), self._has_time)
+                    finished |= expiry.attend_to(self._service, Reminder.of(item), self._has_time)
                 if not self._has_time():
                     return finished
                 self._bookmarks[partition] = item["sk"]
@@ -143,7 +143,7 @@ class _Run:
                         self._count_if_old(hold, old)
                     elif self._has_time():
                         with self.noting_errors():
-                            ending.adopt(self._service, hold)
+                            expiry.adopt(self._service, hold)
         finally:
             self.swept.old_holds = [
                 old_holds_alert(name, count, hold.operation_key, self._age_seconds(hold.since_ms))

@@ -10,12 +10,12 @@ import click
 from earmark.cli.common.failures import Exit, document, explain, refusal
 from earmark.cli.common.output import note, print_json
 from earmark.cli.common.parallel import call_for_each, in_parallel
-from earmark.cli.holds.costs import Sharing, sharing_for
 from earmark.cli.holds.listing import is_awaiting, note_sub_budgets, print_holds
 from earmark.cli.holds.search import Found, summary
+from earmark.cli.resolve.costs import Sharing, sharing_for
 from earmark.client.amounts import format_amount, parse_amount
 from earmark.client.errors import EarmarkError, NotSettled, OutcomeUnknown
-from earmark.vocabulary import Code, Effect, State
+from earmark.definitions import Code, Effect, State
 
 if TYPE_CHECKING:
     from earmark import Client

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+from earmark.definitions import MAX_TOTAL
 from earmark.service.reports import backlog
 from earmark.service.reports.steps import take_step
 from earmark.service.runtime import Service
@@ -19,7 +20,6 @@ from earmark.store.books import read_budgets
 from earmark.store.connection import StoreError
 from earmark.store.report_progress import Position, Survey, Unread
 from earmark.store.sheets import ReportTable, Superseded
-from earmark.vocabulary import MAX_TOTAL
 
 SURVEY_PAUSE_MS = 24 * 3600 * 1000
 # A budget that is still not there by then is in a restore, and is noted again when that ends.
@@ -44,7 +44,7 @@ class Folded:
 
 
 def fold_backlog(service: Service, table: ReportTable, stop_at_ms: int) -> Folded:
-    run = _Run(service, table, stop_at_ms)
+    run = _FoldRun(service, table, stop_at_ms)
     with run.noting_errors():
         run.survey(stop_at_ms=(3 * service.clock.now_ms() + stop_at_ms) // 4)
     run.read_backlog()
@@ -52,7 +52,7 @@ def fold_backlog(service: Service, table: ReportTable, stop_at_ms: int) -> Folde
     return run.outcome()
 
 
-class _Run:
+class _FoldRun:
     """One run of the `report` function."""
 
     def __init__(self, service: Service, table: ReportTable, stop_at_ms: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from earmark.definitions import Status
 from earmark.ledger import rules
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, OwnLimit
@@ -17,7 +18,6 @@ from earmark.store.backups import ItemKind, Owned
 from earmark.store.commit import commit
 from earmark.store.layout import Address, Item
 from earmark.store.reminders import Reminder
-from earmark.vocabulary import Status
 
 _COPIED = (ItemKind.HEAD, ItemKind.OPERATION, ItemKind.MEMBER, ItemKind.JOURNAL)
 

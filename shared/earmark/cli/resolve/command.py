@@ -10,11 +10,11 @@ from earmark.cli.common.options import json_option, pass_client, reason_option
 from earmark.cli.common.output import note
 from earmark.cli.holds import search
 from earmark.cli.holds.listing import print_holds
-from earmark.cli.holds.resolution import Resolution, still_held
 from earmark.cli.holds.search import Filter, Found, filter_options, summary
+from earmark.cli.resolve.resolution import Resolution, still_held
 from earmark.client.errors import InvalidInput
+from earmark.definitions import Effect
 from earmark.digest import digest
-from earmark.vocabulary import Effect
 
 if TYPE_CHECKING:
     from earmark import Client

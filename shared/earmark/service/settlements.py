@@ -6,8 +6,8 @@ from contextlib import suppress
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, parent_id
 from earmark.ledger.commands import Settle
-from earmark.service.runtime import Refused, Service
-from earmark.service.submit import submit
+from earmark.service.commits.submission import submit
+from earmark.service.runtime import RefusalError, Service
 from earmark.store.commit import NotCommittable
 from earmark.store.connection import StoreError, Transient, Unreadable
 
@@ -39,7 +39,7 @@ def _settle_budget(service: Service, budget_id: str, keys: list[str], stop_at_ms
             if service.clock.now_ms() >= stop_at_ms:
                 raise Transient("No time is left in this run")
             follow_up(service, settle(service, budget_id, batch).budget)
-        except (StoreError, Refused) as error:
+        except (StoreError, RefusalError) as error:
             if isinstance(error, Unreadable | NotCommittable) and len(batch) > 1:
                 # One damaged operation must not hold up its neighbours.
                 return _merged(settle_batch([key]) for key in batch)

@@ -1,0 +1,1 @@
+"""Getting commands committed: reading their book, and writing it alone or in a group."""
