@@ -79,7 +79,7 @@ class Remembered:
                 )
                 bound = int(condition["ExpressionAttributeValues"][":bound"]["N"])
                 if not (stored < bound if item else stored <= bound):
-                    raise sheets.Conflict("The conditional request failed")
+                    raise sheets.WriteConflict("The conditional request failed")
             self.items[address] = item
             if item is None:
                 del self.items[address]
@@ -98,7 +98,7 @@ def crash_before(write):
 
 
 def crash_after(write):
-    with suppress(sheets.Conflict):
+    with suppress(sheets.WriteConflict):
         write()
     raise Crash
 
