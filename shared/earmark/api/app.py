@@ -16,7 +16,7 @@ from earmark.store.connection import Store, StoreError
 from earmark.store.keys import Key
 from earmark.wire.answers import Answer, Problem
 from earmark.wire.endpoints import Endpoint
-from earmark.wire.requests import Request
+from earmark.wire.requests import RequestModel
 
 Handler = TypeVar("Handler", bound=Callable[..., "Reply"])
 Fallback = Callable[[str, str], "Reply"]
@@ -100,9 +100,9 @@ class Api:
         logger.append_keys(budget=path.get("budget_id"), operation_key=path.get("operation_key"))
         callers.require(key, endpoint.roles, path.get("budget_id"))
         # Where an endpoint takes no query or body, one that has any member is refused.
-        query = parsing.query(event, endpoint.query or Request)
-        body = parsing.body(event, endpoint.body or Request)
-        taken = [value for value in (query, body) if type(value) is not Request]
+        query = parsing.query(event, endpoint.query or RequestModel)
+        body = parsing.body(event, endpoint.body or RequestModel)
+        taken = [value for value in (query, body) if type(value) is not RequestModel]
         return [Call(key, path), *taken]
 
 

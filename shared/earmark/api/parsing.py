@@ -12,10 +12,10 @@ from earmark import strict_json
 from earmark.definitions import MAX_BODY_BYTES, Code
 from earmark.ledger.outcomes import Refusal
 from earmark.service.runtime import RefusalError
-from earmark.wire.requests import Request
+from earmark.wire.requests import RequestModel
 from earmark.wire.values import BudgetId, KeyId, Name, OperationKey
 
-Model = TypeVar("Model", bound=Request)
+Model = TypeVar("Model", bound=RequestModel)
 
 PATH_PARAMETERS = {
     "budget_id": BudgetId,

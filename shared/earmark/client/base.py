@@ -14,7 +14,7 @@ from earmark.client.retry import Retry
 from earmark.definitions import Code
 from earmark.wire import answers, endpoints
 from earmark.wire.endpoints import Endpoint
-from earmark.wire.requests import Request
+from earmark.wire.requests import RequestModel
 
 T = TypeVar("T")
 
@@ -65,8 +65,8 @@ class Base:
         endpoint: Endpoint,
         path: Fields | None = None,
         *,
-        body: Request | Fields | None = None,
-        query: Request | Fields | None = None,
+        body: RequestModel | Fields | None = None,
+        query: RequestModel | Fields | None = None,
         repeatable: bool | None = None,
     ) -> Plan[Any]:
         """Call any endpoint, and return the answer in the model that it names.
@@ -103,8 +103,8 @@ class Base:
         endpoint: Endpoint,
         path: Fields | None = None,
         *,
-        body: Request | Fields | None = None,
-        query: Request | Fields | None = None,
+        body: RequestModel | Fields | None = None,
+        query: RequestModel | Fields | None = None,
         repeatable: bool | None = None,
         advice: str = "Read the current state before you repeat it.",
         connection: Connection | None = None,

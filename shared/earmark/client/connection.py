@@ -13,7 +13,7 @@ from earmark.client.clock import ServerClock
 from earmark.client.errors import InvalidInput
 from earmark.wire import values
 from earmark.wire.endpoints import Endpoint
-from earmark.wire.requests import Request
+from earmark.wire.requests import RequestModel
 
 Fields = Mapping[str, Any]
 
@@ -52,7 +52,11 @@ class Connection:
         self.clock = ServerClock()
 
     def request(
-        self, endpoint: Endpoint, path: Fields, body: Request | None, query: Request | None
+        self,
+        endpoint: Endpoint,
+        path: Fields,
+        body: RequestModel | None,
+        query: RequestModel | None,
     ) -> httpx2.Request:
         headers = {"Accept": "application/json", "User-Agent": "earmark-python"}
         if endpoint.roles:
@@ -74,7 +78,9 @@ class Connection:
         return text.replace(self._secret, "[secret]") if self._secret else text
 
 
-def validated(model: type[Request] | None, fields: Request | Fields | None) -> Request | None:
+def validated(
+    model: type[RequestModel] | None, fields: RequestModel | Fields | None
+) -> RequestModel | None:
     if model is None:
         if fields:
             raise InvalidInput("This endpoint does not take the body or query that it was given.")

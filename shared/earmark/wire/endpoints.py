@@ -51,8 +51,8 @@ class Endpoint:
     summary: str
     roles: tuple[Role, ...]
     answers: Mapping[int, type[Answer] | None]
-    body: type[requests.Request] | None = None
-    query: type[requests.Request] | None = None
+    body: type[requests.RequestModel] | None = None
+    query: type[requests.RequestModel] | None = None
 
 
 HEALTH = Endpoint("GET", "/health", "Check that the API is up", NO_KEY, {200: answers.Health})

@@ -40,7 +40,7 @@ def _repeated(names: list[str]) -> str | None:
     return next((name for name in names if names.count(name) > 1), None)
 
 
-class Request(BaseModel):
+class RequestModel(BaseModel):
     """The base of every body and query."""
 
     # A function builds the validators of its own routes only.
@@ -54,14 +54,14 @@ class Request(BaseModel):
     )
 
 
-class Period(Request):
+class Period(RequestModel):
     """How often totals start again, and in which time zone."""
 
     every: Every
     time_zone: TimeZone = "UTC"
 
 
-class Limit(Request):
+class Limit(RequestModel):
     """A named limit. `per` is a label's name, or `agent`, `resource` or `request`."""
 
     name: Name
@@ -73,7 +73,7 @@ class Limit(Request):
     mode: Mode = Mode.ENFORCE
 
 
-class Rules(Request):
+class Rules(RequestModel):
     """The terms of a budget that are optional and can be changed."""
 
     max_amount: Amount | None = None
@@ -133,7 +133,7 @@ class BudgetChange(Rules):
         return self
 
 
-class MemberLimit(Request):
+class MemberLimit(RequestModel):
     """One member's own limit.
 
     A `limit` of 0 blocks the member, and null gives it the usual amount again.
@@ -143,7 +143,7 @@ class MemberLimit(Request):
     limit: Amount | None
 
 
-class MemberLimits(Request):
+class MemberLimits(RequestModel):
     """Own limits for several members, which all change in one commit. The others keep theirs."""
 
     members: Annotated[list[MemberLimit], Field(min_length=1, max_length=MAX_MEMBERS_AT_ONCE)]
@@ -156,13 +156,13 @@ class MemberLimits(Request):
         return members
 
 
-class BalanceQuery(Request):
+class BalanceQuery(RequestModel):
     """The member whose totals are wanted, on a limit that has members."""
 
     member: Line | None = None
 
 
-class NewKey(Request):
+class NewKey(RequestModel):
     """A key to issue."""
 
     name: Principal
@@ -177,7 +177,7 @@ class NewKey(Request):
         return self
 
 
-class Authorization(Request):
+class Authorization(RequestModel):
     """A request to spend.
 
     A `tentative` request that does not fit gets 409 `no_room`, and its key stays unused.
@@ -196,20 +196,20 @@ class Authorization(Request):
     await_approval: StrictBool = True
 
 
-class NewReview(Request):
+class NewReview(RequestModel):
     """A person's verdict on a request that awaits approval."""
 
     verdict: Literal["approve", "reject"]
     reason: Line
 
 
-class Claim(Request):
+class Claim(RequestModel):
     """A claim on a permit's one run."""
 
     claim_key: Line
 
 
-class NewObservation(Request):
+class NewObservation(RequestModel):
     """A report of what became of an operation."""
 
     effect: Effect
@@ -227,7 +227,7 @@ class NewObservation(Request):
         return self
 
 
-class NewRefund(Request):
+class NewRefund(RequestModel):
     """Consumed money to give back."""
 
     refund_key: OperationKey
@@ -236,7 +236,7 @@ class NewRefund(Request):
     reason: Line
 
 
-class PageQuery(Request):
+class PageQuery(RequestModel):
     """The page that is wanted, of a list whose cursor is an id."""
 
     cursor: Annotated[str, Field(pattern="^[!-~]{1,640}$")] | None = None
@@ -252,7 +252,7 @@ class ScopedQuery(PageQuery):
     budget: BudgetId | None = None
 
 
-class RevisionQuery(Request):
+class RevisionQuery(RequestModel):
     """The page that is wanted, of a list whose cursor is a revision."""
 
     cursor: Annotated[int, Field(ge=1, le=MAX_TOTAL)] | None = None

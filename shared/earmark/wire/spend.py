@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from earmark.wire.answers import Answer, Page
 from earmark.wire.endpoints import ADMIN, AUDITOR, Endpoint
-from earmark.wire.requests import Request
+from earmark.wire.requests import RequestModel
 
 MAX_DAYS = 366
 MAX_PAGE_ROWS = 10_000
@@ -25,7 +25,7 @@ def _written_as_a_day(value: object) -> object:
 Day = Annotated[date, BeforeValidator(_written_as_a_day)]
 
 
-class SpendQuery(Request):
+class SpendQuery(RequestModel):
     """The report that is wanted.
 
     Both days are included, in the time zone of the top-level budget.

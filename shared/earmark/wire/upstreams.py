@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from earmark.wire.answers import Answer, Operation
-from earmark.wire.requests import PageQuery, Request
+from earmark.wire.requests import PageQuery, RequestModel
 from earmark.wire.values import Amount, Line, Name, PositiveAmount, Unit
 
 MAX_TASK_ID_CHARACTERS = 1024
@@ -69,7 +69,7 @@ OwnPrices = Annotated[
 ]
 
 
-class UpstreamSettings(Request):
+class UpstreamSettings(RequestModel):
     """An A2A agent, or with the `kind` "llm" a provider of models.
 
     An agent needs `url`, `ceiling`, which is held for each call, and `fallbackPrice`, for a million

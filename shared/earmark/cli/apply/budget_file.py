@@ -21,7 +21,7 @@ from earmark.client.periods import read_period, read_time_zone
 from earmark.definitions import MAX_BODY_BYTES, Counts, Mode, Status
 from earmark.wire import requests
 
-Model = TypeVar("Model", bound=requests.Request)
+Model = TypeVar("Model", bound=requests.RequestModel)
 Word = TypeVar("Word", bound=StrEnum)
 
 _PERIOD_FIELDS = {"period": "every", "time_zone": "tz zone"}
