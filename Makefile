@@ -2,8 +2,9 @@
 
 PYTHON ?= python3
 VENV ?= .venv
-# The layer's bytecode has to come from the Python version that Lambda runs.
-LAMBDA_PYTHON ?= python3.13
+# The layers' bytecode has to come from the Python version that Lambda runs. The SAM CLI runs on it
+# too, because the pydantic that it pins has no build for 3.15.
+LAMBDA_PYTHON ?= python3.14
 LAYER_ARCH ?= aarch64
 LAYER_SERVICES := dynamodb kms secretsmanager sns
 SEEDS ?= 1000
@@ -11,7 +12,6 @@ SAM ?= .venv-sam/bin/sam
 BENCH ?= $(patsubst tests/benchmarks/bench_%.py,%,$(wildcard tests/benchmarks/bench_*.py))
 FRAMEWORKS := fastmcp langchain langchain-openai openai-agents 'pydantic-ai-slim[openai]' \
 	'strands-agents[openai]'
-NODE_SDKS := openai@6.49.0 @anthropic-ai/sdk@1.25.0
 
 BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
@@ -84,7 +84,7 @@ stack-name:
 smoke: $(VENV)/.demo ## Check the stack at URL=... and GATEWAY_URL=..., as the admin in EARMARK_KEY
 	@$(BIN)/python -m tests.smoke "$(URL)" "$(GATEWAY_URL)"
 
-constraints: $(VENV)/.dev ## Pin every dependency again
+constraints: $(VENV)/.dev ## Pin every dependency at its latest release
 	$(BIN)/python $(INSTALL) uv
 	$(PIN) --all-extras pyproject.toml -o constraints.txt
 	echo aws-sam-cli | $(PIN) - -o .ci/sam.txt
@@ -92,7 +92,7 @@ constraints: $(VENV)/.dev ## Pin every dependency again
 	printf "%s\n" pytest $(FRAMEWORKS) | \
 		$(PIN) --extra llm --extra local --extra mcp pyproject.toml - -o .ci/frameworks.txt
 
-PIN = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+PIN = $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.14 --no-header --no-annotate
 
 # `sam build` calls these two, and gives ARTIFACTS_DIR.
 LAYER = $(ARTIFACTS_DIR)/python
@@ -113,12 +113,12 @@ build-GatewayLayer: lambda-python
 	if [ -d vocabularies ]; then cp -R vocabularies "$(ARTIFACTS_DIR)/vocabularies"; fi
 
 lambda-python:
-	@$(LAMBDA_PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 13))' || \
-		{ echo "The layers need Python 3.13. Install it, or set LAMBDA_PYTHON." >&2; exit 1; }
+	@$(LAMBDA_PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' || \
+		{ echo "The layers and the SAM CLI need Python 3.14. Install it, or set LAMBDA_PYTHON." >&2; exit 1; }
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "Earmark needs Python 3.11 or later. Try: make PYTHON=python3.13" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+		{ echo "Earmark needs Python 3.14 or later. Try: make PYTHON=python3.15" >&2; exit 1; }
 	@$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 # Progress goes to stderr, so that a target's own output can be piped.
@@ -134,17 +134,20 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 
 # The frameworks hold the MCP SDK back to an older release.
 .venv-frameworks/.installed: pyproject.toml .ci/frameworks.txt
-	$(PYTHON) -m venv $(@D)
+	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python $(INSTALL) -c .ci/frameworks.txt -e '.[llm,local,mcp]' pytest $(FRAMEWORKS)
 	@touch $@
 
-.venv-node/node_modules: Makefile
-	npm install --silent --no-package-lock --no-save --no-audit --no-fund --no-update-notifier \
-		--prefix .venv-node $(NODE_SDKS)
+.venv-node/node_modules: .ci/package.json
+	mkdir -p $(@D) && cp $< $(@D)
+	npm install --prefix $(@D) --engine-strict --loglevel error --no-package-lock --no-audit \
+		--no-fund --no-update-notifier
 	@touch $@
 
 # SAM CLI and ministack each pin a botocore of their own.
+.venv-sam/.installed: override PYTHON = $(LAMBDA_PYTHON)
+.venv-sam/.installed: | lambda-python
 .venv-%/.installed: .ci/%.txt
-	$(PYTHON) -m venv $(@D)
+	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python $(INSTALL) -r $<
 	@touch $@

@@ -89,7 +89,7 @@ Conditions:
 Globals:
   Function:
     # Functions have nothing to build (SkipBuild): all that they import is in the layer.
-    Runtime: python3.13
+    Runtime: python3.14
     Architectures: [arm64]
     MemorySize: 1024
     # A request gives up after 5 s, which leaves time to answer 503.
@@ -229,7 +229,7 @@ Resources:
     Properties:
       Description: The earmark package and what it imports
       ContentUri: shared/
-      CompatibleRuntimes: [python3.13]
+      CompatibleRuntimes: [python3.14]
       CompatibleArchitectures: [arm64]
       RetentionPolicy: Delete
       PublishLambdaVersion: true
@@ -827,7 +827,7 @@ Resources:
     Properties:
       Description: The gateway's server, prices, tokenizers and vocabularies
       ContentUri: shared/
-      CompatibleRuntimes: [python3.13]
+      CompatibleRuntimes: [python3.14]
       CompatibleArchitectures: [arm64]
       RetentionPolicy: Delete
       PublishLambdaVersion: true

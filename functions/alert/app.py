@@ -3,6 +3,8 @@
 It also tells the reports which budgets have committed, since a stream takes only two readers.
 """
 
+from itertools import batched
+
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from earmark.api.streams import batch_answer
@@ -45,8 +47,8 @@ def _publish(alerting: list[Event]) -> list[Event]:
         except StoreError as error:
             unreadable = [_failed(record, error)]
             break
-    for start in range(0, len(waiting), BATCH_SIZE):
-        records, alerts = zip(*waiting[start : start + BATCH_SIZE], strict=True)
+    for batch in batched(waiting, BATCH_SIZE):
+        records, alerts = zip(*batch, strict=True)
         try:
             topic.publish(alerts)
         except StoreError as error:

@@ -40,7 +40,7 @@ class UpstreamAnswer:
         self.status = response.status
         self.headers = joined(response.raw_headers)
 
-    def __enter__(self) -> "UpstreamAnswer":
+    def __enter__(self) -> UpstreamAnswer:
         return self
 
     def __exit__(self, *failure: object) -> None:

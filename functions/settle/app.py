@@ -22,7 +22,7 @@ def handler(event: Event, context: LambdaContext) -> Event:
             records.append(
                 (layout.operation_named_by(record["dynamodb"]["Keys"]["pk"]["S"]), record)
             )
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             logger.error("record names no operation", event_id=record.get("eventID"))
     operations = dict.fromkeys(operation for operation, _ in records)
     failures = settle_all(service, operations, last_start_ms(service, context))

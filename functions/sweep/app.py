@@ -1,6 +1,7 @@
 """Runs every minute: applies what the stream missed, ends sub-budgets and reports old holds."""
 
 import os
+from itertools import batched
 
 from aws_lambda_powertools.metrics import MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -23,10 +24,10 @@ def handler(event: Event, context: LambdaContext) -> None:
     metrics.add_metric("OldestHoldAge", MetricUnit.Seconds, swept.oldest_hold_seconds)
     metrics.add_metric("OldestPendingAge", MetricUnit.Seconds, swept.oldest_pending_seconds)
     count("Swept", swept.settled)
-    for start in range(0, len(swept.old_holds), BATCH_SIZE):
+    for alerts in batched(swept.old_holds, BATCH_SIZE):
         try:
             if service.clock.now_ms() < stop_at_ms:
-                sweeps.announce(service, swept.old_holds[start : start + BATCH_SIZE], topic.publish)
+                sweeps.announce(service, alerts, topic.publish)
         except StoreError as error:
             swept.errors.append(error)
     if swept.errors:

@@ -19,7 +19,7 @@ def canonical(value: Any) -> bytes:
     """The RFC 8785 bytes of any value. Raises ValueError if it has none."""
     try:
         return sorted_json(_usual(value))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return rfc8785.dumps(value)
 
 

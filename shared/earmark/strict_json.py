@@ -15,6 +15,13 @@ class Ambiguous(ValueError):
     """Two readers could take different values from this document."""
 
 
+class TooDeep(ValueError):
+    """The document has more levels than code that walks it can be sure to follow."""
+
+    def __str__(self) -> str:
+        return f"it is nested more than {MAX_DEPTH} levels deep"
+
+
 def unique(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     """Makes an object of its members, or raises Ambiguous if a name is repeated."""
     members = dict(pairs)
@@ -36,7 +43,6 @@ def loads_signed(text: str, *, fractions: bool = False) -> Any:
 
     This is for documents whose digest or signature other programs must arrive at too.
     """
-    too_deep = ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
     try:
         value = json.loads(
             text,
@@ -46,7 +52,12 @@ def loads_signed(text: str, *, fractions: bool = False) -> Any:
             parse_constant=_no_number,
         )
     except RecursionError:
-        raise too_deep from None
+        raise TooDeep from None
+    return shallow(value)
+
+
+def shallow(value: Any) -> Any:
+    """The value, or TooDeep. How deep a parser can go depends on the machine's stack."""
     level = [value] if type(value) in (dict, list) else []
     for _ in range(MAX_DEPTH):
         level = [
@@ -57,7 +68,7 @@ def loads_signed(text: str, *, fractions: bool = False) -> Any:
         ]
         if not level:
             return value
-    raise too_deep
+    raise TooDeep
 
 
 def _exact_integer(text: str) -> int:

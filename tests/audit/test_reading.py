@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from base64 import b64encode
+from hashlib import sha256
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -107,6 +108,17 @@ def test_a_file_that_cannot_be_read_says_why(desk, content, words):
     path = desk.save(content)
 
     assert words.format(path) in desk.refusal(path)
+
+
+@pytest.mark.parametrize("depth", [200, 2000])
+def test_deep_terms_are_refused_even_under_their_own_digest(desk, depth):
+    nested = b'{"a":' * depth + b"1" + b"}" * depth
+    members = (
+        LINES[0].rpartition(b',"digest":')[0].replace(b'"terms":{', b'"terms":{"a":%b,' % nested)
+    )
+    line = b'%b,"digest":"%b"}\n' % (members, sha256(members + b"}").hexdigest().encode())
+
+    assert "nested more than 128" in desk.refusal(desk.save(b"".join([line, *LINES[1:]])))
 
 
 def test_a_missing_file_or_a_folder_exits_2_with_json_too(desk):

@@ -147,7 +147,7 @@ def test_a_task_that_cannot_be_read_keeps_no_other_from_being_polled(hire, puppe
     puppet.answers(result(task("WORKING")))
     for hirer in (unlucky, other):
         hirer.send(configuration=LATER)
-    puppet.answers(nested(100_000))
+    puppet.answers(nested(1_000_000))  # deeper than a reader's stack allows
     agent.gate.set()
 
     eventually(lambda: other.stack.invoke("poll", {}) or other.totals() == (5, 0))

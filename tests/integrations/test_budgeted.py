@@ -5,12 +5,16 @@ import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import make_dataclass
+from typing import TYPE_CHECKING, Annotated
 
 import pytest
 
 from earmark import AmountError, Client, Denied, Forbidden, InvalidInput
 from earmark.integrations.tools import budgeted, charge, nothing_happened
 from tests.integrations.helpers import BOTH, Network, effects
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 
 @pytest.fixture
@@ -107,6 +111,20 @@ def test_the_digest_follows_the_request_and_leaves_live_objects_alone(box, budge
     assert search("cats", iter([1]), object(), "a") == [1]
     search(trace="b", database=object(), rows=iter([2]), query="cats", pages=1)
     search(b"\xff", [float("nan")], object(), "a")
+
+    first, same, other = (operation.arguments_digest for operation in box.operations(budget))
+    assert first == same != other
+
+
+def test_an_annotation_that_only_a_type_checker_can_resolve_hides_no_context(box, budget, client):
+    injected = type("InjectedState", (), {"__module__": "langgraph.prebuilt"})
+
+    @budgeted(client, budget, "0.01 USD")
+    def search(query: str, state: Annotated[dict, injected], database: Connection | None = None):
+        return query
+
+    assert search("cats", {"turn": 1}) == search("cats", {"turn": 2}) == "cats"
+    search("dogs", {"turn": 2})
 
     first, same, other = (operation.arguments_digest for operation in box.operations(budget))
     assert first == same != other

@@ -23,7 +23,7 @@ class Mode(StrEnum):
 
 class Part(BaseModel):
     count: int
-    parts: list["Part"] = []
+    parts: list[Part] = []
 
 
 TYPES = [

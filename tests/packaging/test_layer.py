@@ -11,7 +11,7 @@ from earmark.local import aws
 from earmark.local.template import Template
 from tests.packaging.conftest import CHECKOUT, succeed
 
-LAMBDA_PYTHON = os.environ.get("LAMBDA_PYTHON", "python3.13")
+LAMBDA_PYTHON = os.environ.get("LAMBDA_PYTHON", "python3.14")
 # Lambda unpacks a function and its layers into at most this much.
 LAMBDA_BYTES = 250 * 1024 * 1024
 # Nothing is sent: making a client opens no connection.
@@ -64,8 +64,8 @@ def test_it_is_compiled_for_lambda_and_fits(deployed):
     files = [path for path in deployed.rglob("*") if path.is_file()]
     native = [path.name for path in files if ".cpython-" in path.name and path.suffix == ".so"]
 
-    assert {name.partition(".")[2] for name in native} == {"cpython-313-aarch64-linux-gnu.so"}
-    assert (deployed / "earmark/ledger/__pycache__/rules.cpython-313.pyc") in files
+    assert {name.partition(".")[2] for name in native} == {"cpython-314-aarch64-linux-gnu.so"}
+    assert (deployed / "earmark/ledger/__pycache__/rules.cpython-314.pyc") in files
     assert size(deployed) < LAMBDA_BYTES
 
 

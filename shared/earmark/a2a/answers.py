@@ -29,7 +29,7 @@ _CONTENT = ["parts", "content", "artifacts", "history"]
 _OUTLINE_LEVELS = 6
 _LARGEST_FACT_BYTES = 4096
 # It passes over every other member without building it.
-_OUTLINE: "msgspec.json.Decoder[Any]" = msgspec.json.Decoder(
+_OUTLINE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
     msgspec.defstruct(
         "Outline", [(name, msgspec.Raw, msgspec.Raw()) for name in _WRAPPERS + _FACTS + _CONTENT]
     )
@@ -59,7 +59,7 @@ def read_answer(
     except TooComplex:
         try:
             document = _outline(data, _OUTLINE_LEVELS, unread)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return _error(None) if failed else OpaqueOutput(len(data))
     if not failed and (result := read_result(payload(document, dialect))):
         return result._replace(unread_bytes=sum(unread))

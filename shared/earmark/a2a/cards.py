@@ -55,7 +55,7 @@ class Offer(NamedTuple):
     required_extensions: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, card: Json) -> "Offer":
+    def of(cls, card: Json) -> Offer:
         capabilities = members(card).get("capabilities")
         extensions = map(members, items_of(members(capabilities).get("extensions")))
         required = (text_of(each.get("uri")) for each in extensions if each.get("required") is True)

@@ -22,7 +22,7 @@ class Figures(NamedTuple):
     own: int | None = None
     total: int | None = None
 
-    def with_reports(self, turn: Turn, own: Any, total: Any) -> "Figures":
+    def with_reports(self, turn: Turn, own: Any, total: Any) -> Figures:
         stated = _figure(turn, total)
         # A total that has not moved since the last turn says nothing about this one.
         moved = None if stated == turn.earlier_total else stated

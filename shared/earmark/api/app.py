@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -18,7 +18,6 @@ from earmark.wire.answers import Answer, Problem
 from earmark.wire.endpoints import Endpoint
 from earmark.wire.requests import RequestModel
 
-Handler = TypeVar("Handler", bound=Callable[..., "Reply"])
 Fallback = Callable[[str, str], "Reply"]
 
 # Answers hold balances and secrets.
@@ -33,7 +32,7 @@ class Reply(NamedTuple):
     headers: Mapping[str, str] = {}
 
     @classmethod
-    def refusing(cls, refusal: Refusal) -> "Reply":
+    def refusing(cls, refusal: Refusal) -> Reply:
         problem = problems.problem(refusal)
         return cls(problem.status, problem, problems.HEADERS.get(problem.status, {}))
 
@@ -64,7 +63,9 @@ class Api:
         self._otherwise: Fallback = lambda method, path: Reply.refusing(no_route(method, path))
         self.handler = instrumented(self._handle)
 
-    def serve(self, endpoint: Endpoint) -> Callable[[Handler], Handler]:
+    def serve[Handler: Callable[..., Reply]](
+        self, endpoint: Endpoint
+    ) -> Callable[[Handler], Handler]:
         """The handler gets a `Call` if the endpoint needs a key, then any body or query."""
 
         def register(handler: Handler) -> Handler:

@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,8 +14,6 @@ from earmark.ledger.outcomes import Refusal
 from earmark.service.runtime import RefusalError
 from earmark.wire.requests import RequestModel
 from earmark.wire.values import BudgetId, KeyId, Name, OperationKey
-
-Model = TypeVar("Model", bound=RequestModel)
 
 PATH_PARAMETERS = {
     "budget_id": BudgetId,
@@ -33,7 +31,7 @@ def invalid(cause: str) -> RefusalError:
     )
 
 
-def body(event: dict[str, Any], model: type[Model]) -> Model:
+def body[Model: RequestModel](event: dict[str, Any], model: type[Model]) -> Model:
     text = event.get("body") or ""
     data = b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="surrogatepass")
     if len(data) > MAX_BODY_BYTES:
@@ -57,7 +55,7 @@ def body(event: dict[str, Any], model: type[Model]) -> Model:
     return _validated(model, value, "The body")
 
 
-def query(event: dict[str, Any], model: type[Model]) -> Model:
+def query[Model: RequestModel](event: dict[str, Any], model: type[Model]) -> Model:
     pairs = parse_qsl(event.get("rawQueryString", ""), keep_blank_values=True)
     try:
         values = strict_json.unique(pairs)
@@ -84,7 +82,9 @@ def _path_adapter(name: str) -> TypeAdapter[str]:
     return TypeAdapter(PATH_PARAMETERS[name])
 
 
-def _validated(model: type[Model], value: dict[str, Any], subject: str) -> Model:
+def _validated[Model: RequestModel](
+    model: type[Model], value: dict[str, Any], subject: str
+) -> Model:
     try:
         return model.model_validate(value, by_alias=True, by_name=False)
     except ValidationError as error:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from aws_lambda_powertools import Logger, Metrics
 from aws_lambda_powertools.metrics import MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-Result = TypeVar("Result")
 Event = dict[str, Any]
 
 logger = Logger()
@@ -19,7 +18,7 @@ def count(name: str, value: int = 1) -> None:
     metrics.add_metric(name, MetricUnit.Count, value)
 
 
-def instrumented(
+def instrumented[Result](
     handler: Callable[[Event, LambdaContext], Result],
 ) -> Callable[[Event, LambdaContext], Result]:
     # Events carry secrets, so no setting may turn on their logging.

@@ -50,7 +50,7 @@ def signing_key(path: Path) -> ed25519.Ed25519PrivateKey:
         raise
     except TypeError:
         raise Unusable(f"{path} is encrypted. Give a key without a passphrase.") from None
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         raise Unusable(f"{path} is not a private key in PEM. {advice}") from None
     if not isinstance(key, ed25519.Ed25519PrivateKey):
         raise Unusable(f"{path} is not an Ed25519 key. {advice}")
@@ -93,7 +93,7 @@ def _public_key(path: Path) -> PublicKey:
         raise Unusable(f"{path} holds several keys. Give each in a file of its own.")
     try:
         key = serialization.load_pem_public_key(pem)
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         raise Unusable(
             f"{path} is not a public key in PEM, from a BEGIN PUBLIC KEY line to an END line."
         ) from None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.argument("budget", required=False)
 @json_option
 @pass_client
-def approvals(client: "Client", budget: str | None, as_json: bool) -> None:
+def approvals(client: Client, budget: str | None, as_json: bool) -> None:
     """List the requests that await a person's approval, oldest first.
 
     Looks in BUDGET and its sub-budgets, or without it in every budget that your key covers.
@@ -27,7 +27,7 @@ def approvals(client: "Client", budget: str | None, as_json: bool) -> None:
     waiting = sorted(client.approvals(budget), key=lambda o: o.decided_at)
     now = client.now()
 
-    def row(request: "Operation") -> list[object]:
+    def row(request: Operation) -> list[object]:
         return [
             request.budget,
             request.operation_key,
@@ -58,7 +58,7 @@ def _verdict_options(command: Command) -> Command:
 @click.command()
 @_verdict_options
 @pass_client
-def approve(client: "Client", budget: str, operation_key: str, reason: str, as_json: bool) -> None:
+def approve(client: Client, budget: str, operation_key: str, reason: str, as_json: bool) -> None:
     """Turn a request that awaits approval into a permit.
 
     The first verdict stands: exits 8 if the request was rejected.
@@ -69,7 +69,7 @@ def approve(client: "Client", budget: str, operation_key: str, reason: str, as_j
 @click.command()
 @_verdict_options
 @pass_client
-def reject(client: "Client", budget: str, operation_key: str, reason: str, as_json: bool) -> None:
+def reject(client: Client, budget: str, operation_key: str, reason: str, as_json: bool) -> None:
     """Deny a request that awaits approval, and free its hold.
 
     The agent is shown the reason. The first verdict stands: exits 8 if it was approved.

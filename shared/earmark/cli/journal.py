@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @json_option
 @pass_client
 def journal(
-    client: "Client", budget: str, start: int | None, last: int | None, as_json: bool
+    client: Client, budget: str, start: int | None, last: int | None, as_json: bool
 ) -> None:
     """List every change to a budget, oldest first, with the totals after each."""
     if start and last:
@@ -41,7 +41,7 @@ def journal(
         return
     wording = _BudgetWording(client.budget(budget))
 
-    def row(entry: "JournalEntry") -> list[object]:
+    def row(entry: JournalEntry) -> list[object]:
         members, totals = entry.model_extra or {}, entry.totals
         return [
             entry.state_revision,
@@ -58,7 +58,7 @@ def journal(
     print_table(headings, map(row, entries), "There are no entries from that revision on.")
 
 
-def _what(kind: str, members: dict[str, Any], wording: "_BudgetWording") -> list[str]:
+def _what(kind: str, members: dict[str, Any], wording: _BudgetWording) -> list[str]:
     money = wording.money
     match kind:
         case "decision":
@@ -96,7 +96,7 @@ def _what(kind: str, members: dict[str, Any], wording: "_BudgetWording") -> list
 class _BudgetWording:
     """Puts one budget's amounts and terms into words."""
 
-    def __init__(self, budget: "Budget") -> None:
+    def __init__(self, budget: Budget) -> None:
         self._unit = budget.unit
         self.money: Callable[[int], str] = lru_cache(partial(format_amount, unit=budget.unit))
         # What each named limit counts. It is learnt from `terms` as the entries go by.

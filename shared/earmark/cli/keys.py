@@ -33,7 +33,7 @@ def keys() -> None:
 @json_option
 @pass_client
 def create(
-    client: "Client",
+    client: Client,
     name: str,
     roles: tuple[str, ...],
     budget: str | None,
@@ -57,10 +57,10 @@ def create(
 @keys.command("list")
 @json_option
 @pass_client
-def list_keys(client: "Client", as_json: bool) -> None:
+def list_keys(client: Client, as_json: bool) -> None:
     """List the keys in force, without their secrets."""
 
-    def row(key: "Key") -> list[object]:
+    def row(key: Key) -> list[object]:
         return [
             key.id,
             key.roles,
@@ -79,7 +79,7 @@ def list_keys(client: "Client", as_json: bool) -> None:
 @click.argument("key_id")
 @json_option
 @pass_client
-def revoke(client: "Client", key_id: str, as_json: bool) -> None:
+def revoke(client: Client, key_id: str, as_json: bool) -> None:
     """Revoke a key, and the keys that it delegated.
 
     KEY_ID is the id that `earmark keys list` shows, and not the secret.
@@ -94,7 +94,7 @@ def revoke(client: "Client", key_id: str, as_json: bool) -> None:
 @click.command()
 @json_option
 @pass_client
-def whoami(client: "Client", as_json: bool) -> None:
+def whoami(client: Client, as_json: bool) -> None:
     """Show the name, roles and scope of your key."""
     key = client.whoami()
     if as_json:
@@ -103,12 +103,12 @@ def whoami(client: "Client", as_json: bool) -> None:
         print_fields(_fields(key) | {"URL": client.url})
 
 
-def print_secret(key: "IssuedKey", fields: dict[str, object]) -> None:
+def print_secret(key: IssuedKey, fields: dict[str, object]) -> None:
     print_fields(fields | {"Key": key.id, "Secret": key.secret})
     note("The secret is shown only this once. Its holder sets EARMARK_KEY to it.")
 
 
-def _fields(key: "Key") -> dict[str, object]:
+def _fields(key: Key) -> dict[str, object]:
     return {
         "Key": key.id,
         "Name": key.name,

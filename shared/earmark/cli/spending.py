@@ -54,7 +54,7 @@ def _request_options(command: Callable[..., None]) -> Callable[..., None]:
 @json_option
 @pass_client
 def authorize(
-    client: "Client",
+    client: Client,
     operation_key: str | None,
     wait_for_approval: timedelta | None,
     no_approval: bool,
@@ -95,7 +95,7 @@ def authorize(
 @_request_options
 @json_option
 @pass_client
-def check(client: "Client", as_json: bool, **request: Any) -> None:
+def check(client: Client, as_json: bool, **request: Any) -> None:
     """Ask whether a spend would be permitted now.
 
     Holds nothing and promises nothing. Exits 3 if it would be denied, and 10 if a person would
@@ -124,7 +124,7 @@ def check(client: "Client", as_json: bool, **request: Any) -> None:
 @json_option
 @pass_client
 def claim(
-    client: "Client", budget: str, operation_key: str, claim_key: str | None, as_json: bool
+    client: Client, budget: str, operation_key: str, claim_key: str | None, as_json: bool
 ) -> None:
     """Claim a permit's one run, before doing the work.
 
@@ -166,7 +166,7 @@ def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> obj
 @json_option
 @pass_client
 def observe(
-    client: "Client", budget: str, operation_key: str, wait: bool, as_json: bool, **report: Any
+    client: Client, budget: str, operation_key: str, wait: bool, as_json: bool, **report: Any
 ) -> None:
     """Report what really happened. EFFECT is one of these:
 
@@ -193,7 +193,7 @@ def observe(
 @click.option("--refund-key", metavar="KEY", help="Give the same one to retry. Random by default.")
 @json_option
 @pass_client
-def refund(client: "Client", refund_key: str | None, as_json: bool, **request: Any) -> None:
+def refund(client: Client, refund_key: str | None, as_json: bool, **request: Any) -> None:
     """Give consumed money back to the budget."""
     with repeatable_under("--refund-key", refund_key) as key:
         refunded = client.refund(refund_key=key, **request)

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeAlias, TypeVar
 
 from earmark.client.asking import pauses
 from earmark.client.base import Base, given
@@ -12,11 +11,9 @@ from earmark.client.errors import AwaitingApproval, InvalidInput, OutcomeUnknown
 from earmark.client.plans import Pages, Plan, listing, method
 from earmark.wire import answers, endpoints
 
-T = TypeVar("T")
-
 # Seconds to wait for a verdict. True waits for as long as one can come, None does not wait, and
 # False has the request denied rather than left for a person.
-ApprovalWait: TypeAlias = float | bool | None
+type ApprovalWait = float | bool | None
 
 # People take seconds or hours, and the retries of a request share its budget's capacity.
 _FIRST_POLL_S = 0.25
@@ -31,7 +28,7 @@ def seconds_to_wait(wait: ApprovalWait) -> float:
     return wait
 
 
-def await_verdict(ask: Callable[[], Plan[T]], seconds: float) -> Plan[T]:
+def await_verdict[T](ask: Callable[[], Plan[T]], seconds: float) -> Plan[T]:
     """Repeat a request, under its one key, for as long as it awaits approval."""
     try:
         return (yield from ask())

@@ -7,7 +7,7 @@ again under the same key.
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.client.base import Base, given
 from earmark.client.connection import Connection, checked
@@ -25,8 +25,6 @@ from earmark.client.watchlist import Watched, watchlist
 from earmark.definitions import Effect, Reason, State, Status
 from earmark.wire import answers, endpoints
 from earmark.wire.endpoints import Endpoint
-
-T = TypeVar("T")
 
 _FIRST_POLL_S = 0.02
 _SLOWEST_POLL_S = 0.5
@@ -70,7 +68,7 @@ class Asking(Base):
             return ask(False)
         return self._ask_tentatively(budget, body["operation_key"], ask, tentative)
 
-    def _ask_tentatively(
+    def _ask_tentatively[T](
         self, budget: str, operation_key: str, ask: Callable[[bool], Plan[T]], throughout: bool
     ) -> Plan[T]:
         """Unless it is tentative `throughout`, a request that finds no room ends in a denial."""
@@ -159,7 +157,7 @@ class Asking(Base):
                     hold = yield from self._read(budget, reader, hold.operation_key)
                 hold = yield from self._await_hold(budget, reader, hold, deadline)
                 to_come = to_come or (watched.handed_out and hold.state is State.HELD)
-        except (Unauthenticated, Forbidden, NotFound):
+        except Unauthenticated, Forbidden, NotFound:
             # The key that made the report has been revoked, or the report never arrived.
             return False
         return to_come

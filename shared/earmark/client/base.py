@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.client.amounts import likely_unit, parse_amount
 from earmark.client.connection import Connection, Fields, checked, validated
@@ -15,8 +15,6 @@ from earmark.definitions import Code
 from earmark.wire import answers, endpoints
 from earmark.wire.endpoints import Endpoint
 from earmark.wire.requests import RequestModel
-
-T = TypeVar("T")
 
 _MOST_UNITS_KEPT = 10_000
 _REPEATABLE_POSTS = {
@@ -169,7 +167,7 @@ class Base:
         )
         return str(answer.unit)
 
-    def _with_amount(
+    def _with_amount[T](
         self,
         budget: str,
         amount: int | str,

@@ -1,11 +1,10 @@
 """A transport that the caller supplied, made safe for every process, loop and kind of client."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
 
 import httpx2
 
-AnyTransport: TypeAlias = httpx2.BaseTransport | httpx2.AsyncBaseTransport
+type AnyTransport = httpx2.BaseTransport | httpx2.AsyncBaseTransport
 
 
 class BorrowedTransport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):

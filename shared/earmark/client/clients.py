@@ -4,7 +4,7 @@ import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx2
 
@@ -21,9 +21,6 @@ from earmark.client.retry import Retry
 from earmark.client.spend import SpendCalls
 from earmark.client.tools import ToolCalls
 from earmark.client.upstreams import UpstreamCalls
-
-Http = TypeVar("Http", httpx2.Client, httpx2.AsyncClient)
-Other = TypeVar("Other", bound="_EitherClient")
 
 # The server answers within 5 s, if only with a 503. Hanging up sooner would create doubt.
 DEFAULT_TIMEOUT_S = 10.0
@@ -59,11 +56,13 @@ class _EitherClient(
     def _open(self) -> None:
         """Gives this client its own pools of connections."""
 
-    def _maker(self, kind: type[Http]) -> Callable[[], Http]:
+    def _maker[Http: (httpx2.Client, httpx2.AsyncClient)](
+        self, kind: type[Http]
+    ) -> Callable[[], Http]:
         options = self._http_options
         return lambda: kind(**options())
 
-    def _as(self, kind: type[Other]) -> Other:
+    def _as[Other: _EitherClient](self, kind: type[Other]) -> Other:
         if isinstance(self, kind):
             return self
         if self._other_kind is None or self._other_kind._http.is_closed:
@@ -74,11 +73,11 @@ class _EitherClient(
         made: Other = self._other_kind
         return made
 
-    def as_sync(self) -> "Client":
+    def as_sync(self) -> Client:
         """A `Client` with these settings: the same one each time, until it is closed."""
         return self._as(Client)
 
-    def as_async(self) -> "AsyncClient":
+    def as_async(self) -> AsyncClient:
         """An `AsyncClient` with these settings: the same one each time, until it is closed."""
         return self._as(AsyncClient)
 

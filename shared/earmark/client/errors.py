@@ -41,7 +41,7 @@ class OutcomeUnknown(EarmarkError):
 class NotSettled(EarmarkError):
     """The wait ended first. `operation` is the last state that was read."""
 
-    def __init__(self, operation: "Operation") -> None:
+    def __init__(self, operation: Operation) -> None:
         super().__init__(operation)
         self.operation = operation
         self.operation_key = operation.operation_key
@@ -55,7 +55,7 @@ class NotSettled(EarmarkError):
 class Refused(EarmarkError):
     """The server answered no. `code` is stable and `detail` is for people."""
 
-    def __init__(self, problem: "Problem") -> None:
+    def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
         self.status = problem.status
@@ -89,7 +89,7 @@ class NoRoom(Conflict):
     `only_holds` says that the request would then fit.
     """
 
-    def __init__(self, problem: "NoRoomProblem") -> None:
+    def __init__(self, problem: NoRoomProblem) -> None:
         super().__init__(problem)
         self.room = problem.room
         self.room_without_holds = problem.room_without_holds
@@ -107,7 +107,7 @@ class AwaitingApproval(Conflict):
 
     operation_key: str
 
-    def __init__(self, problem: "AwaitingProblem") -> None:
+    def __init__(self, problem: AwaitingProblem) -> None:
         super().__init__(problem)
         self.budget = problem.budget
         self.operation_key = problem.operation_key
@@ -121,7 +121,7 @@ class Denied(Refused):
     `room` is the most that any enforced limit had available.
     """
 
-    def __init__(self, denial: "Denial") -> None:
+    def __init__(self, denial: Denial) -> None:
         super().__init__(denial)
         own = denial.consumption
         self.denial = denial

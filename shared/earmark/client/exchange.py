@@ -55,7 +55,7 @@ class Exchange:
                 connection.clock.hear(reply.headers.get("date"))
                 try:
                     answer = self._answer(reply)
-                except (KeyError, ValueError):
+                except KeyError, ValueError:
                     # Never chained: a parser's error quotes the body, which may hold a secret.
                     trouble, arrived = f"HTTP {reply.status_code} with an unreadable body", True
                 else:

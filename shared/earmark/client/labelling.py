@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias
 
-Labels: TypeAlias = Mapping[str, str | int]
+type Labels = Mapping[str, str | int]
 
 _in_force: ContextVar[Labels | None] = ContextVar("earmark_labels", default=None)
 

@@ -8,20 +8,17 @@ wait, and is given the response. `Blocking` and `Awaiting` send its requests, an
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
 from functools import partial, wraps
 from types import MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
+from typing import Any, Concatenate, overload
 
 import httpx2
 
 from earmark.client.pools import LoopPools, ProcessPools
 from earmark.client.steps import Sleep, arun, run
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-Reply: TypeAlias = httpx2.Response | httpx2.RequestError
-Plan: TypeAlias = Generator[httpx2.Request | float, Any, T]
+type Reply = httpx2.Response | httpx2.RequestError
+type Plan[T] = Generator[httpx2.Request | float, Any, T]
 # Given a cursor, reads one page's items and the next cursor.
-Pages: TypeAlias = Callable[[str | None], Plan[tuple[list[T], str | None]]]
+type Pages[T] = Callable[[str | None], Plan[tuple[list[T], str | None]]]
 
 
 class Blocking:
@@ -29,7 +26,7 @@ class Blocking:
 
     _http: ProcessPools
 
-    def _run(self, plan: Plan[T]) -> T:
+    def _run[T](self, plan: Plan[T]) -> T:
         return run(plan, partial(_start, self))
 
     def _reply_to(self, request: httpx2.Request) -> Reply:
@@ -38,7 +35,7 @@ class Blocking:
         except httpx2.RequestError as error:
             return error
 
-    def _follow(self, pages: Pages[T]) -> Iterator[T]:
+    def _follow[T](self, pages: Pages[T]) -> Iterator[T]:
         cursor = None
         while True:
             items, cursor = self._run(pages(cursor))
@@ -52,7 +49,7 @@ class Awaiting:
 
     _http: LoopPools
 
-    async def _run(self, plan: Plan[T]) -> T:
+    async def _run[T](self, plan: Plan[T]) -> T:
         return await arun(plan, partial(_start, self))
 
     async def _reply_to(self, request: httpx2.Request) -> Reply:
@@ -61,7 +58,7 @@ class Awaiting:
         except httpx2.RequestError as error:
             return error
 
-    async def _follow(self, pages: Pages[T]) -> AsyncIterator[T]:
+    async def _follow[T](self, pages: Pages[T]) -> AsyncIterator[T]:
         cursor = None
         while True:
             items, cursor = await self._run(pages(cursor))
@@ -75,7 +72,7 @@ def _start(client: Blocking | Awaiting, step: httpx2.Request | float) -> object:
     return client._reply_to(step) if isinstance(step, httpx2.Request) else Sleep(step)
 
 
-class method(Generic[P, T]):
+class method[**P, T]:
     """A decorator that makes a plan a blocking method of one client, and async on the other."""
 
     def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
@@ -100,7 +97,7 @@ class method(Generic[P, T]):
         return function if client is None else MethodType(function, client)
 
 
-class listing(Generic[P, T]):
+class listing[**P, T]:
     """`method` for a paged list. It gives an iterator that reads each page when it is needed."""
 
     def __init__(self, pages: Callable[Concatenate[Any, P], Pages[T]]) -> None:

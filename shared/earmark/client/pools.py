@@ -104,7 +104,7 @@ class _OnOneLoop:
             if unwanted and (http := self._open.pop(reference, None)):
                 await http.aclose()
 
-    async def _watch_for_the_end(self) -> AsyncGenerator[None, None]:
+    async def _watch_for_the_end(self) -> AsyncGenerator[None]:
         from asyncio import all_tasks
 
         # A loop has no shutdown hook, but `asyncio.run` closes every unfinished async generator.
@@ -115,7 +115,7 @@ class _OnOneLoop:
             await self.close_unwanted()
 
 
-_loops: dict[tuple[int, "AbstractEventLoop | None"], _OnOneLoop] = {}
+_loops: dict[tuple[int, AbstractEventLoop | None], _OnOneLoop] = {}
 
 
 async def _this_loop() -> _OnOneLoop:

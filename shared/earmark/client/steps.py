@@ -13,11 +13,9 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from inspect import iscoroutine
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-
-Steps: TypeAlias = Generator[Any, Any, T]
+type Steps[T] = Generator[Any, Any, T]
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def _already_started(step: object) -> object:
     return step
 
 
-def run(steps: Steps[T], start: Callable[[Any], object] = _already_started) -> T:
+def run[T](steps: Steps[T], start: Callable[[Any], object] = _already_started) -> T:
     runner = _Runner(steps)
     try:
         while True:
@@ -62,7 +60,7 @@ def run(steps: Steps[T], start: Callable[[Any], object] = _already_started) -> T
         runner.raise_interruption()
 
 
-async def arun(steps: Steps[T], start: Callable[[Any], object] = _already_started) -> T:
+async def arun[T](steps: Steps[T], start: Callable[[Any], object] = _already_started) -> T:
     runner = _Runner(steps)
     try:
         while True:

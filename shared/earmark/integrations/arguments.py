@@ -3,6 +3,7 @@
 A context differs on every call, so a digest that had it would never show a loop.
 """
 
+from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -38,8 +39,10 @@ class ArgumentDigester:
     def _left_out(self) -> set[str]:
         """Some contexts are plain dicts or text, which only their annotations give away."""
         try:
-            hints = get_type_hints(self._tool.function, include_extras=True)
-        except (NameError, TypeError):
+            hints = get_type_hints(
+                self._tool.function, include_extras=True, format=Format.FORWARDREF
+            )
+        except TypeError:
             hints = {name: p.annotation for name, p in self._tool.signature.parameters.items()}
         return self._tool.ignored | {name for name, hint in hints.items() if _names_context(hint)}
 

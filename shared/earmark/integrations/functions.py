@@ -1,6 +1,7 @@
 """What a decorator needs to know about a tool's function, and how it wraps one."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any, cast
@@ -17,7 +18,8 @@ class ToolFunction:
     ) -> None:
         self.function = function
         self.name = name or function.__name__
-        self.signature = inspect.signature(function)
+        # An annotation may name something that is imported only for a type checker.
+        self.signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         bodies = (function, inspect.unwrap(function), type(function).__call__)
         if any(inspect.isgeneratorfunction(f) or inspect.isasyncgenfunction(f) for f in bodies):
             raise TypeError(

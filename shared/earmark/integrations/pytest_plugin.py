@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture(scope="session")
-def earmark_stack() -> Iterator["Stack"]:
+def earmark_stack() -> Iterator[Stack]:
     """The whole of Earmark, offline, on 127.0.0.1. One for all tests."""
     from earmark.local import Stack, StackError
 
@@ -25,7 +25,7 @@ def earmark_stack() -> Iterator["Stack"]:
 
 
 @pytest.fixture
-def earmark_sandbox(earmark_stack: "Stack", monkeypatch: pytest.MonkeyPatch) -> Iterator["Sandbox"]:
+def earmark_sandbox(earmark_stack: Stack, monkeypatch: pytest.MonkeyPatch) -> Iterator[Sandbox]:
     """Budgets and clients on the offline stack, which EARMARK_URL and EARMARK_KEY now name."""
     from earmark.integrations.sandbox import Sandbox
 

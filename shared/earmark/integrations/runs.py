@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from earmark.client.amounts import parse_amount, unit_named
 from earmark.client.errors import AmountError
@@ -14,11 +14,11 @@ from earmark.definitions import Effect
 from earmark.integrations.frameworks import steers_a_framework
 from earmark.integrations.holds import GuardHold
 
-Arguments: TypeAlias = Mapping[str, Any]
-ToolPrice: TypeAlias = str | Callable[[Arguments], str]
-Labelling: TypeAlias = Labels | Callable[[Arguments], Labels] | None
+type Arguments = Mapping[str, Any]
+type ToolPrice = str | Callable[[Arguments], str]
+type Labelling = Labels | Callable[[Arguments], Labels] | None
 
-_current: ContextVar["ToolRun"] = ContextVar("earmark_run")
+_current: ContextVar[ToolRun] = ContextVar("earmark_run")
 
 
 @dataclass

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Sandbox(ExitStack):
     """One test's budgets, keys and clients. Its blocking clients close with its `with` block."""
 
-    def __init__(self, stack: "Stack") -> None:
+    def __init__(self, stack: Stack) -> None:
         super().__init__()
         self.stack = stack
         self.url = stack.url

@@ -1,7 +1,7 @@
 """Decorators that let a Python function run only when a budget has made room for it."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from earmark.client.amounts import parse_amount
 from earmark.client.approvals import seconds_to_wait
@@ -28,11 +28,8 @@ from earmark.integrations.runs import (
 
 __all__ = ["ApprovalTimeout", "PermitRefused", "budgeted", "charge", "nothing_happened", "paid"]
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def paid(
+def paid[T](
     observer: Client | AsyncClient,
     price: ToolPrice,
     *,
@@ -67,7 +64,7 @@ def paid(
     return guard
 
 
-def budgeted(
+def budgeted[**P, T](
     client: Client | AsyncClient,
     budget: str,
     price: ToolPrice,
@@ -127,7 +124,7 @@ def budgeted(
     return guard
 
 
-def _reported(run: ToolRun, call: Callable[[], T]) -> Steps[T]:
+def _reported[T](run: ToolRun, call: Callable[[], T]) -> Steps[T]:
     result: T = yield from run.perform(call)
     yield from run.succeeded()
     return result

@@ -34,7 +34,7 @@ class Book:
     changed_members: tuple[MemberKey, ...] = ()
     own_limits_set: tuple[OwnLimit, ...] = ()
     approvals_changed: frozenset[str] = frozenset()
-    opened: tuple["Book", ...] = ()
+    opened: tuple[Book, ...] = ()
     alerts: tuple[Alert, ...] = ()
     # When the sweep has to look at this budget: to end it, or to close what is below it.
     due_ms: int | None = None
@@ -58,13 +58,13 @@ class Book:
     def balance(self, budget: Budget, limit: Limit, key: MemberKey | None, now_ms: int) -> Balance:
         return budget.balance(limit, now_ms, self.members[key] if key else None)
 
-    def following(self, earlier: "Book") -> "Book":
+    def following(self, earlier: Book) -> Book:
         """This book, with the head and the members that `earlier` leaves once it is committed."""
         written = (earlier.members[key] for key in earlier.changed_members)
         members = {m.key: replace(m, version=m.version + 1) for m in written}
         return replace(self, budget=earlier.budget, members={**self.members, **members})
 
-    def with_operation(self, operation: Operation) -> "Book":
+    def with_operation(self, operation: Operation) -> Book:
         queued = self.approvals_changed
         before = self.operations.get(operation.key)
         if operation.awaiting != bool(before and before.awaiting):
@@ -76,7 +76,7 @@ class Book:
             changed=tuple(dict.fromkeys((*self.changed, operation.key))),
         )
 
-    def with_member(self, member: Member) -> "Book":
+    def with_member(self, member: Member) -> Book:
         return replace(
             self,
             members={**self.members, member.key: member},
@@ -92,7 +92,7 @@ class Book:
         *,
         budget: Budget | None = None,
         exceeded: Sequence[str] = (),
-    ) -> "Book":
+    ) -> Book:
         """Add an entry under the next revision. It is the only way that a head or a total changes.
 
         `balances` are stored as given, and `budget` replaces the head's other parts. `exceeded`
@@ -129,7 +129,7 @@ class Book:
         )
         return replace(book, budget=head, entries=(*self.entries, entry), alerts=tuple(alerts))
 
-    def _with_member_totals(self, balance: Balance) -> "Book":
+    def _with_member_totals(self, balance: Balance) -> Book:
         budget = self.budget
         member = self.members[MemberKey(budget.id, balance.limit.per or "", balance.member or "")]
         # What removed limits have left behind goes now.

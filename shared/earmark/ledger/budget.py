@@ -160,7 +160,7 @@ class Budget:
         amount = member.own_limits.get(limit_id, limit.amount)
         return Balance(limit_id, limit, member.key.value, amount, totals)
 
-    def as_of(self, now_ms: int) -> "Budget":
+    def as_of(self, now_ms: int) -> Budget:
         """The budget with every limit in the period that `now_ms` falls in."""
         balances = (self.balance(limit, now_ms) for limit in self.terms.all_limits)
         return replace(self, totals={balance.id: balance.totals for balance in balances})

@@ -64,7 +64,7 @@ class Totals:
     resets_at_ms: int | None = None
     alerted: Alerted | None = None
 
-    def as_of(self, period: Period | None, now_ms: int) -> "Totals":
+    def as_of(self, period: Period | None, now_ms: int) -> Totals:
         """The totals of the period that `now_ms` falls in. A slow clock never turns one back."""
         if period is None or (self.resets_at_ms is not None and now_ms < self.resets_at_ms):
             return self
@@ -117,10 +117,10 @@ class Balance:
     def fits(self, requested: int) -> bool:
         return self.limit.size_of(requested) <= self.available
 
-    def holding(self, requested: int) -> "Balance":
+    def holding(self, requested: int) -> Balance:
         return self._plus(reserved=self.limit.size_of(requested), consumed=0)
 
-    def posted(self, share: Share, before: Count, after: Count) -> tuple["Balance", Share]:
+    def posted(self, share: Share, before: Count, after: Count) -> tuple[Balance, Share]:
         """The balance once an operation counts as `after`, where it counted as `before`."""
         period = self.totals.resets_at_ms
         if period is None or period == share.resets_at_ms:
@@ -138,7 +138,7 @@ class Balance:
 
     def news(
         self, thresholds: Sequence[int], denied: bool
-    ) -> tuple["Balance", tuple[int, ...], bool]:
+    ) -> tuple[Balance, tuple[int, ...], bool]:
         """Notes and returns what is worth an alert: percentages reached, and a first denial."""
         consumed, earlier = self.totals.consumed, self.totals.alerted or Alerted(self.amount)
         reached = [p for p in thresholds if consumed and consumed * 100 >= self.amount * p]
@@ -152,11 +152,11 @@ class Balance:
         alerted = Alerted(self.amount, earlier.percents + percents, earlier.denial or denied)
         return self._with(replace(self.totals, alerted=alerted)), percents, first_denial
 
-    def _plus(self, reserved: int, consumed: int) -> "Balance":
+    def _plus(self, reserved: int, consumed: int) -> Balance:
         old = self.totals
         return self._with(
             Totals(old.consumed + consumed, old.reserved + reserved, old.resets_at_ms, old.alerted)
         )
 
-    def _with(self, totals: Totals) -> "Balance":
+    def _with(self, totals: Totals) -> Balance:
         return Balance(self.id, self.limit, self.member, self.amount, totals)

@@ -91,7 +91,7 @@ def create_tables(dynamodb: Any, template: Template, stack_name: str) -> dict[st
 
 
 def create_resources(
-    aws: LocalAws, template: Template, stack_name: str, notes: "Notes"
+    aws: LocalAws, template: Template, stack_name: str, notes: Notes
 ) -> dict[str, str]:
     """Makes the tables, keys and topics that are lacking, and returns what references stand for."""
     dynamodb, sns = aws.client("dynamodb"), aws.client("sns")

@@ -29,7 +29,7 @@ class GatewayProcess:
     """The child process that serves the gateway on `listener`."""
 
     def __init__(
-        self, function: "Function", environment: Mapping[str, str], listener: socket.socket
+        self, function: Function, environment: Mapping[str, str], listener: socket.socket
     ) -> None:
         self._child = processes.fork(lambda line: _serve(line, function, environment, listener))
         listener.close()
@@ -53,7 +53,7 @@ class GatewayProcess:
 
 def _serve(
     line: socket.socket,
-    function: "Function",
+    function: Function,
     environment: Mapping[str, str],
     listener: socket.socket,
 ) -> None:

@@ -45,7 +45,7 @@ class Context:
     function_version: str = "$LATEST"
 
     @classmethod
-    def of(cls, function: Function) -> "Context":
+    def of(cls, function: Function) -> Context:
         arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{function.name}"
         deadline = time.monotonic() + function.timeout_seconds
         return cls(function.name, function.memory_mb, arn, str(uuid.uuid4()), deadline)

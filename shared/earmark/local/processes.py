@@ -52,7 +52,7 @@ def fork(run: Callable[[socket.socket], None]) -> Child:
         while _parents_own:
             _parents_own.pop().close()
         run(theirs)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass
     except BaseException:
         traceback.print_exc()

@@ -127,7 +127,7 @@ class Stack:
         self._host.wait()
 
     @cached_property
-    def store(self) -> "Store":
+    def store(self) -> Store:
         """Direct access to the stack's tables."""
         from earmark.local.aws import LocalAws
         from earmark.store.connection import Store

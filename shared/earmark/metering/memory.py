@@ -2,13 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 
 
-class Memory(Generic[K, V]):
+class Memory[K: Hashable, V]:
     """Forgets the entry written longest ago when it is full. Threads can share it."""
 
     def __init__(self, size: int = 10_000) -> None:

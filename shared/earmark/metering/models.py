@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from earmark.metering.endpoints import ProviderEndpoint
 from earmark.metering.model_limits import output_limit
 from earmark.pricing.prices import Price, Unpriced, find_price, find_provider, own_price
 
 # By model name: its rates in dollars, or the name of a known model that costs the same.
-OwnPrices: TypeAlias = Mapping[str, str | Mapping[str, str | int | Decimal]]
+type OwnPrices = Mapping[str, str | Mapping[str, str | int | Decimal]]
 
 _LIMIT_NAMES = ("context_window", "max_output_tokens")
 _HOSTS_THE_TABLES_LACK = [

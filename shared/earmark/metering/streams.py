@@ -39,7 +39,7 @@ class AnswerStream:
     `is_finished` becomes true once the final usage has been fed.
     """
 
-    def __init__(self, call: "LlmCall", headers: Mapping[str, str], hides_usage: bool) -> None:
+    def __init__(self, call: LlmCall, headers: Mapping[str, str], hides_usage: bool) -> None:
         self.is_finished = False
         self._call = call
         self._format = call.quote.format or CHAT

@@ -50,8 +50,8 @@ class Unpriced(ValueError):
 class Price:
     """What one model costs at one provider."""
 
-    provider: "Provider"
-    model: "ModelInfo"
+    provider: Provider
+    model: ModelInfo
 
     def cost(self, usage: TokenCounts, unit: str) -> int:
         """What `usage` costs now, rounded up to the unit."""
@@ -123,7 +123,7 @@ def _rates(price: Price, step: int, context: tuple[tuple[str, str], ...], at: da
     return rates
 
 
-def find_provider(provider: str) -> "Provider":
+def find_provider(provider: str) -> Provider:
     """The provider with this id, such as "openai", or whose API is at this URL."""
     try:
         from genai_prices.data_snapshot import get_snapshot

@@ -30,7 +30,7 @@ class ReportedCost(NamedTuple):
     dollars: Decimal | None
 
     @classmethod
-    def parse(cls, cost: Any) -> "ReportedCost | None":
+    def parse(cls, cost: Any) -> ReportedCost | None:
         """None unless there is a figure and every figure is sound."""
         if not isinstance(cost, dict):
             return None

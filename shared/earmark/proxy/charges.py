@@ -28,7 +28,7 @@ class Charge:
         self._given: set[Reference] = set()
 
     @classmethod
-    def for_reading(cls, account: Account, held: BackgroundHold) -> "Charge":
+    def for_reading(cls, account: Account, held: BackgroundHold) -> Charge:
         # A model that had no price went ahead on a ceiling, whose amount no longer matters.
         quote = account.meter.quote_for_reading(held.url, held.model, unit=held.unit, ceiling=1)
         hold = GatewayHold(account.service, account.owner.budget_id, held.operation_key)

@@ -68,7 +68,7 @@ def without_bulk(body: bytes) -> bytes:
         return body
     try:
         found = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return b""
     return msgspec.json.encode({name: raw for name, raw in found.items() if _is_simple(bytes(raw))})
 

@@ -25,11 +25,11 @@ _LONGEST_SUBJECT = 99
 class Topic:
     """The SNS topic that alerts go to."""
 
-    client: "SNSClient"
+    client: SNSClient
     arn: str
 
     @classmethod
-    def from_environment(cls) -> "Topic":
+    def from_environment(cls) -> Topic:
         return cls(aws_client("sns"), os.environ["ALERT_TOPIC"])
 
     def publish(self, alerts: Sequence[Alert]) -> None:
@@ -43,7 +43,7 @@ class Topic:
             raise Transient(f"SNS refused {len(failed)} alerts: {failed[0]['Code']}")
 
 
-def _entry(entry_id: str, alert: Alert) -> "PublishBatchRequestEntryTypeDef":
+def _entry(entry_id: str, alert: Alert) -> PublishBatchRequestEntryTypeDef:
     body = {to_camel(name): v for name, v in alert._asdict().items() if v is not None}
     return {
         "Id": entry_id,

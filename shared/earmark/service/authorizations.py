@@ -37,7 +37,7 @@ class Decided(NamedTuple):
     replayed: bool
 
     @classmethod
-    def for_request(cls, request: Request, operation: Operation) -> "Decided":
+    def for_request(cls, request: Request, operation: Operation) -> Decided:
         # An operation that this process has just decided is stored as its first version.
         stored = operation if operation.version else replace(operation, version=1)
         return cls(stored, operation.request.attempt != request.attempt)

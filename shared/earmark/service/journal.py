@@ -46,7 +46,7 @@ def page(
 class Signer:
     """Signs checkpoints with a P-256 key that never leaves KMS."""
 
-    def __init__(self, service: Service, kms: "KMSClient", key: str) -> None:
+    def __init__(self, service: Service, kms: KMSClient, key: str) -> None:
         self._service, self._kms, self._key = service, kms, key
         self._public_der: bytes | None = None
 

@@ -1,18 +1,15 @@
 """Keys and upstreams that were read a moment ago, so that most requests need no read for them."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from earmark.service.runtime import Clock
-
-Value = TypeVar("Value")
 
 # Under the 5 seconds within which a revocation or a change must take effect.
 _FRESH_MS = 4000
 _MOST_KEPT = 10_000
 
 
-class Recent(Generic[Value]):
+class Recent[Value]:
     """A short-lived cache.
 
     What `read` does not find is not remembered, so something new is seen at once.

@@ -5,14 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.definitions import Code
 from earmark.ledger.outcomes import Refusal
 from earmark.store.connection import Store, Transient
-
-Value = TypeVar("Value")
-Result = TypeVar("Result")
 
 REQUEST_DEADLINE_MS = 5000
 _FIRST_BACKOFF_MS = 10
@@ -32,7 +29,7 @@ class Clock:
 class Threads:
     """Runs jobs side by side, in real threads."""
 
-    def map(
+    def map[Value, Result](
         self, work: Callable[[Value], Result], values: Sequence[Value], most: int
     ) -> list[Result]:
         """Do the work for every value, at `most` so many at once."""
@@ -41,11 +38,13 @@ class Threads:
         with ThreadPoolExecutor(most) as pool:
             return list(pool.map(work, values))
 
-    def all(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    def all[Result](self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         """Do every job, side by side."""
         return self.map(lambda job: job(), jobs, len(jobs))
 
-    def both(self, one: Callable[[], Value], other: Callable[[], Result]) -> tuple[Value, Result]:
+    def both[Value, Result](
+        self, one: Callable[[], Value], other: Callable[[], Result]
+    ) -> tuple[Value, Result]:
         jobs: list[Callable[[], Any]] = [one, other]
         first, second = self.all(jobs)
         return first, second
@@ -59,7 +58,7 @@ class RefusalError(Exception):
         self.refusal = refusal
 
 
-def accepted(result: Value | Refusal) -> Value:
+def accepted[Value](result: Value | Refusal) -> Value:
     if isinstance(result, Refusal):
         raise RefusalError(result)
     return result
@@ -85,10 +84,10 @@ class Service:
     def nonce(self) -> str:
         return f"{self.random.getrandbits(64):016x}"
 
-    def deadline(self) -> "Deadline":
+    def deadline(self) -> Deadline:
         return Deadline(self, self.clock.now_ms() + REQUEST_DEADLINE_MS)
 
-    def retry(self, attempt: Callable[[], Value]) -> Value:
+    def retry[Value](self, attempt: Callable[[], Value]) -> Value:
         return self.deadline().retry(attempt)
 
 
@@ -103,7 +102,7 @@ class Deadline:
     def remaining_ms(self) -> int:
         return self.at_ms - self.service.clock.now_ms()
 
-    def retry(self, attempt: Callable[[], Value]) -> Value:
+    def retry[Value](self, attempt: Callable[[], Value]) -> Value:
         """Repeat `attempt` through passing faults. It must cope with its own earlier writes."""
         ceiling_ms = _FIRST_BACKOFF_MS
         while True:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import batched
 
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, parent_id
@@ -46,8 +47,7 @@ def _settle_budget(service: Service, budget_id: str, keys: list[str], stop_at_ms
             return {(budget_id, key): error for key in batch}
         return {}
 
-    starts = range(0, len(keys), KEYS_PER_SETTLEMENT)
-    batches = [keys[start : start + KEYS_PER_SETTLEMENT] for start in starts]
+    batches = [list(batch) for batch in batched(keys, KEYS_PER_SETTLEMENT)]
     # So much is pending only on a busy budget, where each batch spends its time waiting in line.
     return _merged(service.threads.map(settle_batch, batches, _BATCHES_AT_ONCE))
 

@@ -111,7 +111,7 @@ def _llm(name: str, settings: UpstreamSettings, revision: str) -> Upstream:
     return upstream
 
 
-def meter_for(upstream: LlmUpstream) -> "LlmMeter":
+def meter_for(upstream: LlmUpstream) -> LlmMeter:
     """Raises `Unpriced` if the provider or its own prices cannot be used."""
     # Only the gateway and a registration need this, so no other start waits for it.
     from earmark.metering import LlmMeter

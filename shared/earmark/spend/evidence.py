@@ -15,7 +15,7 @@ class InvoiceUsage(NamedTuple):
     response_id: str | None = None
 
     @classmethod
-    def of(cls, evidence: Mapping[str, Any]) -> "InvoiceUsage":
+    def of(cls, evidence: Mapping[str, Any]) -> InvoiceUsage:
         """Any observer can write any evidence, so a member of another type counts as absent."""
         counts = evidence.get("usage")
         if isinstance(counts, dict):
@@ -29,7 +29,7 @@ class InvoiceUsage(NamedTuple):
         response_id = _text(evidence.get("responseId")) or _text(evidence.get("taskId"))
         return cls(_text(evidence.get("model")), read, written, from_cache, to_cache, response_id)
 
-    def over(self, earlier: "InvoiceUsage") -> "InvoiceUsage":
+    def over(self, earlier: InvoiceUsage) -> InvoiceUsage:
         """This usage, with what it does not say taken from an earlier observation's."""
         return InvoiceUsage._make(
             old if new is None else new for new, old in zip(self, earlier, strict=True)

@@ -18,10 +18,10 @@ class Sums(NamedTuple):
     calls: int = 0
     denied: int = 0
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: Sums) -> Sums:
         return Sums(self[0] + other[0], self[1] + other[1], self[2] + other[2])
 
-    def minus(self, other: "Sums") -> "Sums":
+    def minus(self, other: Sums) -> Sums:
         return Sums(self[0] - other[0], self[1] - other[1], self[2] - other[2])
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from earmark.ledger.book import Book
 from earmark.ledger.budget import Budget, Member, MemberKey, ancestor_ids
@@ -14,8 +13,6 @@ from earmark.store.formats import Codec
 from earmark.store.items import BUDGETS, MEMBERS, OPERATIONS, RESTORING
 from earmark.store.layout import Address, Item
 
-Name = TypeVar("Name")
-Value = TypeVar("Value")
 Found = dict[Address, Item | None]
 
 
@@ -71,7 +68,7 @@ class BookRead:
         return replace(book, members={key: found or Member(key) for key, found in members.items()})
 
 
-def _values(
+def _values[Value, Name](
     codec: Codec[Value], addresses: Mapping[Name, Address], found: Found, strict: bool
 ) -> dict[Name, Value | None]:
     values = {}
@@ -84,7 +81,7 @@ def _values(
     return values
 
 
-def _read(
+def _read[Value, Name](
     store: Store, codec: Codec[Value], addresses: Mapping[Name, Address]
 ) -> dict[Name, Value | None]:
     return _values(codec, addresses, store.read(list(addresses.values())), strict=True)

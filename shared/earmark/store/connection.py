@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import batched
 from typing import TYPE_CHECKING, Any, cast
 
 import botocore.session
@@ -97,12 +98,12 @@ def aws_client(service: str, config: Config = CLIENT_CONFIG) -> Any:
 class Store:
     """The ledger and inbox tables. A call that fails raises a `StoreError`."""
 
-    client: "DynamoDBClient"
+    client: DynamoDBClient
     ledger_table: str
     inbox_table: str
 
     @classmethod
-    def from_environment(cls) -> "Store":
+    def from_environment(cls) -> Store:
         """A function's store. Its client has every operation, but no paginators and no hooks."""
         found = aws_client("dynamodb").meta
         timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=_READ_SECONDS)
@@ -125,14 +126,14 @@ class Store:
         wanted = [(self.ledger_table, address) for address in dict.fromkeys(ledger)]
         wanted += [(self.inbox_table, address) for address in inbox]
         found: dict[Address, Item | None] = {}
-        for start in range(0, len(wanted), MAX_BATCH_KEYS):
-            found |= self._read_batch(wanted[start : start + MAX_BATCH_KEYS], consistent)
+        for batch in batched(wanted, MAX_BATCH_KEYS):
+            found |= self._read_batch(batch, consistent)
         if not partial and len(found) < len(wanted):
             raise Transient("DynamoDB left keys unprocessed")
         return found
 
     def _read_batch(
-        self, wanted: list[tuple[str, Address]], consistent: bool
+        self, wanted: Sequence[tuple[str, Address]], consistent: bool
     ) -> dict[Address, Item | None]:
         found: dict[Address, Item | None] = {}
         for _ in range(_BATCH_ROUNDS):

@@ -7,14 +7,13 @@ does not know: writing the item back would drop it.
 
 import json
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from earmark.store.connection import Unreadable
 from earmark.store.layout import Address, Item
 
-Value = TypeVar("Value")
 Document = dict[str, Any]
 # Takes a document of one version to the next.
 Upgrade = Callable[[Document], Document]
@@ -45,7 +44,7 @@ class ItemFormat:
         return version
 
 
-class Codec(Generic[Value]):
+class Codec[Value]:
     """A kind of item that keeps one value as JSON, in the attribute `doc`.
 
     `attributes` are those that conditions, indexes and stream filters need beside it. `upgrades`

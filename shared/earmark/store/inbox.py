@@ -65,7 +65,7 @@ class Lease(NamedTuple):
     crowd: int = 0
 
     @classmethod
-    def of(cls, item: Item | None) -> "Lease":
+    def of(cls, item: Item | None) -> Lease:
         return cls(*(int(item[name]["N"]) for name in _LEASE_NUMBERS if item and name in item))
 
     def held(self, now_ms: int) -> bool:

@@ -33,7 +33,7 @@ class Address(NamedTuple):
     sk: str
 
     @classmethod
-    def of(cls, item: Item) -> "Address":
+    def of(cls, item: Item) -> Address:
         return cls(item["pk"]["S"], item["sk"]["S"])
 
     @property

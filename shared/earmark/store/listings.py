@@ -23,7 +23,7 @@ class IndexedHold(NamedTuple):
     sub_budget: str | None
 
     @classmethod
-    def of(cls, item: Item) -> "IndexedHold":
+    def of(cls, item: Item) -> IndexedHold:
         named = layout.operation_named_by(item["pk"]["S"])
         return cls(*named, int(item["heldSince"]["N"]), item.get("subBudget", {}).get("S"))
 
@@ -36,7 +36,7 @@ class Pending(NamedTuple):
     since_ms: int
 
     @classmethod
-    def of(cls, item: Item) -> "Pending":
+    def of(cls, item: Item) -> Pending:
         return cls(*layout.operation_named_by(item["pk"]["S"]), int(item["pendingSince"]["N"]))
 
 

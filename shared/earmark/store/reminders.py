@@ -36,7 +36,7 @@ class Reminder(NamedTuple):
         return _FORMAT.item(self.address, **({"after": {"S": self.after}} if self.after else {}))
 
     @classmethod
-    def of(cls, item: Item) -> "Reminder":
+    def of(cls, item: Item) -> Reminder:
         _FORMAT.version_of(item)
         due_ms, budget_id, revision, *key = item["sk"]["S"].split("#")
         return cls(

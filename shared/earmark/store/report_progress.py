@@ -47,7 +47,7 @@ class Position(NamedTuple):
     at_ms: int = 0
 
     @classmethod
-    def on(cls, sheet: Sheet) -> "Position":
+    def on(cls, sheet: Sheet) -> Position:
         return cls(*sheet.rows.get("read", ()))
 
     def sheet(self, step: int) -> Sheet:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 import msgspec
@@ -61,15 +62,15 @@ class ReportTable:
     name: str
 
     @classmethod
-    def from_environment(cls, store: Store) -> "ReportTable":
+    def from_environment(cls, store: Store) -> ReportTable:
         return cls(store, os.environ["REPORT_TABLE"])
 
     def read(self, addresses: Sequence[Address]) -> Iterator[Item]:
         """Those of the items that exist. They can be large, so they come a batch at a time."""
         # A store reads the table in its first place, whichever that is.
         reader = Store(self.store.client, self.name, self.store.inbox_table)
-        for start in range(0, len(addresses), MAX_BATCH_KEYS):
-            yield from filter(None, reader.read(addresses[start : start + MAX_BATCH_KEYS]).values())
+        for batch in batched(addresses, MAX_BATCH_KEYS):
+            yield from filter(None, reader.read(batch).values())
 
     def put_if(self, item: Item, attribute: str, below: int) -> bool:
         """Write the item if there is none, or if the one there has `attribute` below a number."""

@@ -1,14 +1,12 @@
 """Answer bodies. Readers ignore fields that they do not know, so that a server can add some."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from earmark.definitions import Counts, Effect, Every, Mode, Role, State, Status
-
-Item = TypeVar("Item")
 
 
 class Answer(BaseModel):
@@ -23,7 +21,7 @@ class Answer(BaseModel):
     )
 
 
-class Page(Answer, Generic[Item]):
+class Page[Item](Answer):
     """One page of a list.
 
     Pass `next` back as `?cursor=` until it is null. A page can be short, or empty.

@@ -133,9 +133,11 @@ def _exact_link(number: int, text: str) -> ChainLink | None:
     """The link of a line that is just as it was exported, and has its own digest."""
     try:
         members = _decode(text)
+        if text.count("{") + text.count("[") > strict_json.MAX_DEPTH:
+            strict_json.shallow(members)
         stated = members.pop("digest", None)
         hashed = sorted_json(members)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if type(members.get("stateRevision")) is not int:
         return None

@@ -99,6 +99,7 @@ class _SetReader:
         while True:
             try:
                 value, end = _decode(self._text, self._at)
+                strict_json.shallow(value)
             except json.JSONDecodeError as error:
                 in_a_string = error.msg.startswith("Unterminated")
                 if not (in_a_string or _FRAGMENT.match(self._text, error.pos)):
@@ -106,8 +107,7 @@ class _SetReader:
                     raise self._damaged(error.msg.removesuffix(" at")) from None
                 value, end = None, len(self._text)
             except RecursionError:
-                depth = strict_json.MAX_DEPTH
-                raise self._foreign(f": it is nested more than {depth} levels deep") from None
+                raise self._foreign(f": {strict_json.TooDeep()}") from None
             except ValueError as error:
                 raise self._foreign(f": {error}") from None
             size = end - self._at

@@ -85,7 +85,7 @@ class SpendRecords:
         state = read.limit_digest, read.state_revision
         held = self._held_at.get(state)
         if held is None or list(held.values()) != read.held:
-            holds = map(self._holds.setdefault, read.held, read.held)
+            holds = map(self._holds.setdefault, read.held, read.held, strict=True)
             held = self._held_at[state] = {hold.operation_key: hold for hold in holds}
         return held
 

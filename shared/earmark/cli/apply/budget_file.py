@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -20,9 +20,6 @@ from earmark.client.errors import InvalidInput
 from earmark.client.periods import read_period, read_time_zone
 from earmark.definitions import MAX_BODY_BYTES, Counts, Mode, Status
 from earmark.wire import requests
-
-Model = TypeVar("Model", bound=requests.RequestModel)
-Word = TypeVar("Word", bound=StrEnum)
 
 _PERIOD_FIELDS = {"period": "every", "time_zone": "tz zone"}
 _BUDGET_FIELDS = {
@@ -197,7 +194,7 @@ def _status(text: str) -> Status:
     return Status(text.lower())
 
 
-def _one_of(words: type[Word], text: str) -> Word:
+def _one_of[Word: StrEnum](words: type[Word], text: str) -> Word:
     try:
         return words(text.lower())
     except ValueError:
@@ -220,7 +217,9 @@ def _percentages(node: Node | None) -> list[int] | None:
         return sorted(set(read_percentages(texts))) if texts else []
 
 
-def _checked(model: type[Model], line_of: Callable[[str], int], **fields: Any) -> Model:
+def _checked[Model: requests.RequestModel](
+    model: type[Model], line_of: Callable[[str], int], **fields: Any
+) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

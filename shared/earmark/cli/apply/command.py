@@ -22,7 +22,7 @@ _FAULTS_SHOWN = 20
 @click.option("--dry-run", is_flag=True, help="Print the difference, and change nothing.")
 @json_option
 @pass_client
-def apply(client: "Client", file: BinaryIO, dry_run: bool, as_json: bool) -> None:
+def apply(client: Client, file: BinaryIO, dry_run: bool, as_json: bool) -> None:
     """Make budgets and their limits match a YAML file.
 
     The whole file is checked before anything changes. A rule or a limit that a budget in it leaves
@@ -73,7 +73,7 @@ def apply(client: "Client", file: BinaryIO, dry_run: bool, as_json: bool) -> Non
         note(f"Made {_count(changes)}.")
 
 
-def _print_faults(file_name: str, faults: "Faults", as_json: bool) -> None:
+def _print_faults(file_name: str, faults: Faults, as_json: bool) -> None:
     # Through an alias, one line can be at fault many times.
     found = sorted({(fault.line, str(fault)) for fault in faults})
     lines = [f"{file_name}, line {line}: {message}" for line, message in found]
@@ -88,7 +88,7 @@ def _print_faults(file_name: str, faults: "Faults", as_json: bool) -> None:
 
 
 def _print_changes(
-    changes: list["Change"], dry_run: bool, failure: EarmarkError | None, as_json: bool
+    changes: list[Change], dry_run: bool, failure: EarmarkError | None, as_json: bool
 ) -> None:
     rows = [[each.action, each.budget, each.limit_name, each.member, each.what] for each in changes]
     if as_json:
@@ -99,5 +99,5 @@ def _print_changes(
         print_table(["action", "budget", "limit", "member", "what"], rows)
 
 
-def _count(changes: list["Change"]) -> str:
+def _count(changes: list[Change]) -> str:
     return "1 change" if len(changes) == 1 else f"{len(changes):,} changes"

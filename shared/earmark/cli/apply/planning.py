@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import batched, groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from earmark.cli.apply import yaml_nodes
@@ -44,7 +44,7 @@ class Changeset:
         return of_terms + list(self.own_limits)
 
 
-def changeset_for(client: "Client", content: bytes) -> Changeset:
+def changeset_for(client: Client, content: bytes) -> Changeset:
     """Reads the file and the budgets that it names. Changes nothing."""
     changeset, nodes = Changeset(), {}
     with changeset.faults.gathered():
@@ -70,7 +70,7 @@ def changeset_for(client: "Client", content: bytes) -> Changeset:
     return changeset
 
 
-def _existing(client: "Client", name: str) -> answers.Budget | None:
+def _existing(client: Client, name: str) -> answers.Budget | None:
     try:
         checked("budget_id", name)
     except InvalidInput:
@@ -92,7 +92,7 @@ def _refuse_if_closed(difference: Difference, faults: Faults) -> None:
 
 
 def _compare_members(
-    client: "Client", changeset: Changeset, difference: Difference, limit: WantedLimit
+    client: Client, changeset: Changeset, difference: Difference, limit: WantedLimit
 ) -> None:
     budget, name = difference.wanted.terms.id, limit.terms.name
     now: dict[str, int] = {}
@@ -132,7 +132,7 @@ def _remark_on_status(changeset: Changeset, difference: Difference) -> None:
         )
 
 
-def carry_out(client: "Client", changeset: Changeset, made: set[Change]) -> None:
+def carry_out(client: Client, changeset: Changeset, made: set[Change]) -> None:
     """Makes the changes, and adds each to `made` as it lands."""
 
     def set_terms(difference: Difference) -> None:
@@ -146,7 +146,7 @@ def carry_out(client: "Client", changeset: Changeset, made: set[Change]) -> None
             client.call(endpoints.CHANGE_BUDGET, {"budget_id": budget.id}, body=body)
         made.update(difference.changes)
 
-    def set_own_limits(changes: list[Change]) -> None:
+    def set_own_limits(changes: tuple[Change, ...]) -> None:
         own = [changeset.own_limits[change] for change in changes]
         amounts = {each.member: each.amount for each in own}
         client.set_member_limits(own[0].budget, own[0].limit_name, amounts)
@@ -161,9 +161,7 @@ def carry_out(client: "Client", changeset: Changeset, made: set[Change]) -> None
         done += len(batch)
 
 
-def _batches(own_limits: dict[Change, OwnLimitChange]) -> Iterator[list[Change]]:
+def _batches(own_limits: dict[Change, OwnLimitChange]) -> Iterator[tuple[Change, ...]]:
     """The changes that go into each commit, which is of one limit."""
     for _, of_a_limit in groupby(own_limits, lambda change: (change.budget, change.limit_name)):
-        changes = list(of_a_limit)
-        for start in range(0, len(changes), MAX_MEMBERS_AT_ONCE):
-            yield changes[start : start + MAX_MEMBERS_AT_ONCE]
+        yield from batched(of_a_limit, MAX_MEMBERS_AT_ONCE)

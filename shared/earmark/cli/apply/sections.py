@@ -4,14 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import TypeVar
 
 import click
 
 from earmark.cli.apply.yaml_nodes import FileFault, Node
 from earmark.client.errors import InvalidInput
-
-Value = TypeVar("Value")
 
 
 class Faults(list[FileFault]):
@@ -65,17 +62,17 @@ class Section:
     def line_of(self, name: str) -> int:
         return self._fields[name].line if name in self._fields else self.line
 
-    def optional(self, name: str, convert: Callable[[str], Value]) -> Value | None:
+    def optional[Value](self, name: str, convert: Callable[[str], Value]) -> Value | None:
         field = self.node(name)
         return None if field is None else converted(field, convert)
 
-    def required(self, name: str, convert: Callable[[str], Value]) -> Value:
+    def required[Value](self, name: str, convert: Callable[[str], Value]) -> Value:
         if (field := self.node(name)) is None:
             raise FileFault(self.line_of(name), f"{self._what} needs `{name}`.")
         return converted(field, convert)
 
 
-def converted(node: Node, convert: Callable[[str], Value]) -> Value:
+def converted[Value](node: Node, convert: Callable[[str], Value]) -> Value:
     with blamed_on(node.line):
         return convert(node.text())
 

@@ -35,7 +35,7 @@ class Node:
     """
 
     line: int
-    value: "str | list[Node] | dict[str, Node]"
+    value: str | list[Node] | dict[str, Node]
     size: int = 1
     quoted: bool = False
 
@@ -48,7 +48,7 @@ class Node:
             raise FileFault(self.line, "One value belongs here, not a list or names with values.")
         return self.value.strip()
 
-    def items(self) -> "list[Node]":
+    def items(self) -> list[Node]:
         """The list's items. One value is a list of one."""
         return self.value if isinstance(self.value, list) else [self]
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import click
 import msgspec
@@ -24,7 +23,6 @@ PATH = click.Path(readable=False, path_type=Path)
 
 _SHOWN = 20
 
-T = TypeVar("T")
 
 public_key_option = click.option(
     "--public-key",
@@ -91,7 +89,7 @@ def _audit(
     return audit_set(envelopes, keys.record_keys(key_paths))
 
 
-def within_memory(job: Callable[[], T]) -> T:
+def within_memory[T](job: Callable[[], T]) -> T:
     """Gives running out of memory the exit code of unusable input, since 1 means findings."""
     with suppress(MemoryError):
         return job()

@@ -36,7 +36,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--force", is_flag=True, help="Replace an export that this one does not extend.")
 @json_option
 @pass_client
-def export(client: "Client", budget: str, out: Path, force: bool, as_json: bool) -> None:
+def export(client: Client, budget: str, out: Path, force: bool, as_json: bool) -> None:
     """Save BUDGET's journal, one entry to a line, with a signed checkpoint as its last line.
 
     The export is of the moment it starts, however much is spent while it runs.
@@ -81,7 +81,7 @@ def export(client: "Client", budget: str, out: Path, force: bool, as_json: bool)
 @click.option("--out", type=FILE, help="Write the key to this file.")
 @json_option
 @pass_client
-def public_key(client: "Client", out: Path | None, as_json: bool) -> None:
+def public_key(client: Client, out: Path | None, as_json: bool) -> None:
     """Print the key that verifies checkpoints, as PEM. Fetch it once, and keep it."""
     pem = client.public_key()
     if out:
@@ -121,14 +121,14 @@ def _checkpoint_in(path: Path) -> Checkpoint | None:
     return None
 
 
-def _still_stands(client: "Client", older: Checkpoint, now: Checkpoint) -> bool:
+def _still_stands(client: Client, older: Checkpoint, now: Checkpoint) -> bool:
     if older.budget != now.budget or older.state_revision > now.state_revision:
         return False
     (entry,) = exactly(client, now.budget, older.state_revision, 1)
     return bool(entry["digest"] == older.digest)
 
 
-def _open_holds(client: "Client", budget: str) -> set[OpenHold]:
+def _open_holds(client: Client, budget: str) -> set[OpenHold]:
     return {
         OpenHold(hold.operation_key, hold.state_revision, hold.amount)
         for hold in client.holds(budget)
@@ -143,9 +143,7 @@ def _decided(entries: list[RawEntry]) -> set[OpenHold]:
     }
 
 
-def _unknown(
-    client: "Client", budget: str, holds: set[OpenHold], last: int
-) -> tuple[OpenHold, ...]:
+def _unknown(client: Client, budget: str, holds: set[OpenHold], last: int) -> tuple[OpenHold, ...]:
     """Those of `holds`, which the export lacks, that were not just then being committed."""
     if any(hold.state_revision > last for hold in holds):
         holds = holds - _decided(at_most(client, budget, last + 1, PAGE_ENTRIES))

@@ -42,7 +42,7 @@ def budgets() -> None:
 @json_option
 @pass_client
 def create(
-    client: "Client", budget: str, limit: str, rules: dict[str, Any], as_json: bool, **fixed: Any
+    client: Client, budget: str, limit: str, rules: dict[str, Any], as_json: bool, **fixed: Any
 ) -> None:
     """Create a budget with a LIMIT such as 50 USD or 100000 tokens.
 
@@ -60,10 +60,10 @@ def create(
 @budgets.command("list")
 @json_option
 @pass_client
-def list_budgets(client: "Client", as_json: bool) -> None:
+def list_budgets(client: Client, as_json: bool) -> None:
     """List the budgets that your key covers."""
 
-    def row(budget: "Budget") -> list[object]:
+    def row(budget: Budget) -> list[object]:
         totals = (budget.limit, budget.consumed, budget.reserved, budget.available)
         amounts = [format_amount(total, budget.unit) for total in totals]
         return [budget.id, _status(budget), *amounts, budget.resets_at]
@@ -76,7 +76,7 @@ def list_budgets(client: "Client", as_json: bool) -> None:
 @click.argument("budget")
 @json_option
 @pass_client
-def show(client: "Client", budget: str, as_json: bool) -> None:
+def show(client: Client, budget: str, as_json: bool) -> None:
     """Show a budget's balance and terms."""
     _print(client.budget(budget), as_json)
 
@@ -94,7 +94,7 @@ def show(client: "Client", budget: str, as_json: bool) -> None:
 @json_option
 @pass_client
 def set_terms(
-    client: "Client",
+    client: Client,
     budget: str,
     limit: str | None,
     rules: dict[str, Any],
@@ -121,7 +121,7 @@ def set_terms(
 @click.argument("budget")
 @json_option
 @pass_client
-def freeze(client: "Client", budget: str, as_json: bool) -> None:
+def freeze(client: Client, budget: str, as_json: bool) -> None:
     """Deny every new request and claim, also in sub-budgets. Holds stay.
 
     Freezing a closed budget stops its open permits from being claimed.
@@ -133,7 +133,7 @@ def freeze(client: "Client", budget: str, as_json: bool) -> None:
 @click.argument("budget")
 @json_option
 @pass_client
-def unfreeze(client: "Client", budget: str, as_json: bool) -> None:
+def unfreeze(client: Client, budget: str, as_json: bool) -> None:
     """Permit requests again. A closed budget stays closed."""
     _print(client.unfreeze(budget), as_json)
 
@@ -142,7 +142,7 @@ def unfreeze(client: "Client", budget: str, as_json: bool) -> None:
 @click.argument("budget")
 @json_option
 @pass_client
-def close(client: "Client", budget: str, as_json: bool) -> None:
+def close(client: Client, budget: str, as_json: bool) -> None:
     """Stop new permits for good.
 
     A sub-budget gives back what it has not used. To pause a budget, freeze it.
@@ -160,7 +160,7 @@ def close(client: "Client", budget: str, as_json: bool) -> None:
 @json_option
 @pass_client
 def delegate(
-    client: "Client",
+    client: Client,
     budget: str,
     name: str,
     limit: str,
@@ -188,7 +188,7 @@ def delegate(
         print_secret(made.key, _fields(made.budget))
 
 
-def _print(budget: "Budget", as_json: bool) -> None:
+def _print(budget: Budget, as_json: bool) -> None:
     if as_json:
         print_json(budget)
         return
@@ -198,7 +198,7 @@ def _print(budget: "Budget", as_json: bool) -> None:
         print_limits(budget)
 
 
-def _fields(budget: "Budget") -> dict[str, object]:
+def _fields(budget: Budget) -> dict[str, object]:
     money, period = partial(format_amount, unit=budget.unit), budget.period
     return {
         "Budget": budget.id,
@@ -220,7 +220,7 @@ def _fields(budget: "Budget") -> dict[str, object]:
     }
 
 
-def _status(budget: "Budget") -> str:
+def _status(budget: Budget) -> str:
     expired = budget.expires_at is not None and budget.expires_at <= datetime.now(UTC)
     status = "expired" if expired and budget.status is Status.ACTIVE else budget.status
     also = {"frozen": budget.frozen and status != Status.FROZEN, "saturated": budget.saturated}

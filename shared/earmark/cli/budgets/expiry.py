@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from earmark.client.errors import Conflict, NotFound
 from earmark.definitions import Code
@@ -11,7 +11,6 @@ from earmark.definitions import Code
 if TYPE_CHECKING:
     from earmark import Client
 
-Answer = TypeVar("Answer")
 Rules = dict[str, Any]
 
 _OTHER_TERMS = (Code.KEY_REUSED, Code.BUDGET_EXISTS)
@@ -20,7 +19,7 @@ _OTHER_TERMS = (Code.KEY_REUSED, Code.BUDGET_EXISTS)
 _DELAYS_S = (0, 1, -1, *range(2, 60))
 
 
-def from_now(client: "Client", rules: Rules) -> Rules:
+def from_now(client: Client, rules: Rules) -> Rules:
     """The rules, with a relative expiry counted from now on the server's clock."""
     if "expires_in" not in rules:
         return rules
@@ -28,8 +27,8 @@ def from_now(client: "Client", rules: Rules) -> Rules:
     return _counted_from(client.now(), rules)
 
 
-def send_repeatably(
-    client: "Client",
+def send_repeatably[Answer](
+    client: Client,
     rules: Rules,
     send: Callable[[Rules], Answer],
     first_decided_at: Callable[[], datetime],

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from earmark.wire.answers import Balance, Budget, BudgetLimit
 
 
-def print_limits(budget: "Budget", as_json: bool = False) -> None:
-    def row(limit: "BudgetLimit") -> list[object]:
+def print_limits(budget: Budget, as_json: bool = False) -> None:
+    def row(limit: BudgetLimit) -> list[object]:
         totals = _totals(limit, budget.unit).values()
         return [limit.name, *totals, limit.resets_at, limit_in_words(limit, budget.unit)]
 
@@ -19,7 +19,7 @@ def print_limits(budget: "Budget", as_json: bool = False) -> None:
     print_list(budget.limits, as_json, headings, row, "It has no named limits.")
 
 
-def print_limit(budget: "Budget", limit: "BudgetLimit", as_json: bool) -> None:
+def print_limit(budget: Budget, limit: BudgetLimit, as_json: bool) -> None:
     if as_json:
         print_json(limit)
         return
@@ -31,7 +31,7 @@ def print_limit(budget: "Budget", limit: "BudgetLimit", as_json: bool) -> None:
         note(f"For one {limit.per}'s totals: {command}")
 
 
-def print_balance(balance: "Balance", as_json: bool) -> None:
+def print_balance(balance: Balance, as_json: bool) -> None:
     if as_json:
         print_json(balance)
         return
@@ -49,7 +49,7 @@ def print_balance(balance: "Balance", as_json: bool) -> None:
     )
 
 
-def _totals(shown: "BudgetLimit | Balance", unit: str) -> dict[str, object]:
+def _totals(shown: BudgetLimit | Balance, unit: str) -> dict[str, object]:
     totals = {"Spent": shown.consumed, "Held": shown.reserved, "Available": shown.available}
     return {
         label: None if total is None else counted_in_words(total, shown.counts, unit)

@@ -47,7 +47,7 @@ def read_per(per: str, has_period: bool) -> str:
     return read_name(per.lower())
 
 
-def limit_in_words(limit: "requests.Limit | answers.BudgetLimit", unit: str) -> str:
+def limit_in_words(limit: requests.Limit | answers.BudgetLimit, unit: str) -> str:
     """Such as "50.00 USD per customer every day (UTC) for llm:*"."""
     period, resources = limit.period, limit.resources
     parts = [

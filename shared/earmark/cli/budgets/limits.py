@@ -63,7 +63,7 @@ def limits() -> None:
 @json_option
 @pass_client
 def add(
-    client: "Client",
+    client: Client,
     budget: str,
     name: str,
     limit: str,
@@ -81,7 +81,7 @@ def add(
     """
     from earmark import Limit
 
-    def with_limit(read: "Budget") -> list["Limit"]:
+    def with_limit(read: Budget) -> list[Limit]:
         its_counts = counts or counts_of(limit, read.unit)
         budgets_zone = read.period.time_zone if read.period and every else "UTC"
         terms: dict[str, Any] = {
@@ -111,7 +111,7 @@ def add(
 @click.argument("budget")
 @json_option
 @pass_client
-def list_limits(client: "Client", budget: str, as_json: bool) -> None:
+def list_limits(client: Client, budget: str, as_json: bool) -> None:
     """List a budget's named limits."""
     print_limits(client.budget(budget), as_json)
 
@@ -122,7 +122,7 @@ def list_limits(client: "Client", budget: str, as_json: bool) -> None:
 @click.option("--member", metavar="VALUE", help="Show where this member stands: acme.")
 @json_option
 @pass_client
-def show(client: "Client", budget: str, name: str, member: str | None, as_json: bool) -> None:
+def show(client: Client, budget: str, name: str, member: str | None, as_json: bool) -> None:
     """Show a limit, or where one of its members stands."""
     if member is None:
         _print_limit(client.budget(budget), name, as_json)
@@ -140,7 +140,7 @@ def show(client: "Client", budget: str, name: str, member: str | None, as_json: 
 @json_option
 @pass_client
 def set_terms(
-    client: "Client",
+    client: Client,
     budget: str,
     name: str,
     limit: str | None,
@@ -157,7 +157,7 @@ def set_terms(
     if not terms and limit is None:
         raise click.UsageError("Name something to change, such as --limit '100 USD'.")
 
-    def changed(read: "Budget") -> list["Limit"]:
+    def changed(read: Budget) -> list[Limit]:
         counts = _named(read, name).counts
         if limit is not None:
             terms["limit"] = read_counted(limit, counts, read.unit)
@@ -171,13 +171,13 @@ def set_terms(
 @click.argument("name")
 @json_option
 @pass_client
-def remove(client: "Client", budget: str, name: str, as_json: bool) -> None:
+def remove(client: Client, budget: str, name: str, as_json: bool) -> None:
     """Remove a limit, with its totals and its members' own limits.
 
     One that is added again starts from nothing. To pause it, set its mode to watch.
     """
 
-    def without_limit(read: "Budget") -> list["Limit"]:
+    def without_limit(read: Budget) -> list[Limit]:
         gone = _named(read, name)
         return [each for each in _limits(read) if each.name != gone.name]
 
@@ -193,7 +193,7 @@ def remove(client: "Client", budget: str, name: str, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 @pass_client
-def members(client: "Client", budget: str, name: str, as_json: bool) -> None:
+def members(client: Client, budget: str, name: str, as_json: bool) -> None:
     """List the members that have a limit of their own."""
     read = client.budget(budget)
     counts = _named(read, name).counts
@@ -214,7 +214,7 @@ def members(client: "Client", budget: str, name: str, as_json: bool) -> None:
 @json_option
 @pass_client
 def set_member(
-    client: "Client", budget: str, name: str, member: str, limit: str, as_json: bool
+    client: Client, budget: str, name: str, member: str, limit: str, as_json: bool
 ) -> None:
     """Give one member a LIMIT of its own. 0 blocks it."""
     print_balance(client.set_member_limit(budget, name, member, limit), as_json)
@@ -226,12 +226,12 @@ def set_member(
 @click.argument("member")
 @json_option
 @pass_client
-def clear_member(client: "Client", budget: str, name: str, member: str, as_json: bool) -> None:
+def clear_member(client: Client, budget: str, name: str, member: str, as_json: bool) -> None:
     """Give one member the limit's usual amount again."""
     print_balance(client.set_member_limit(budget, name, member, None), as_json)
 
 
-def _edit(client: "Client", budget: str, edit: Callable[["Budget"], list["Limit"]]) -> "Budget":
+def _edit(client: Client, budget: str, edit: Callable[[Budget], list[Limit]]) -> Budget:
     """Reads the limits, edits them and writes them back, without undoing another's change."""
     for _ in range(_ATTEMPTS):
         read = client.budget(budget)
@@ -246,17 +246,17 @@ def _edit(client: "Client", budget: str, edit: Callable[["Budget"], list["Limit"
     raise last_conflict
 
 
-def _limits(budget: "Budget") -> list["Limit"]:
+def _limits(budget: Budget) -> list[Limit]:
     from earmark import Limit
 
-    def terms(shown: "BudgetLimit") -> dict[str, Any]:
+    def terms(shown: BudgetLimit) -> dict[str, Any]:
         others = shown.model_dump(include={"per", "counts", "resources", "mode"})
         return others | dict(shown.period or {})
 
     return [Limit(shown.name, shown.limit, **terms(shown)) for shown in budget.limits]
 
 
-def _named(budget: "Budget", name: str) -> "BudgetLimit":
+def _named(budget: Budget, name: str) -> BudgetLimit:
     for limit in budget.limits:
         if limit.name == name:
             return limit
@@ -265,5 +265,5 @@ def _named(budget: "Budget", name: str) -> "BudgetLimit":
     raise refusal(404, Code.NOT_FOUND, detail)
 
 
-def _print_limit(budget: "Budget", name: str, as_json: bool) -> None:
+def _print_limit(budget: Budget, name: str, as_json: bool) -> None:
     print_limit(budget, _named(budget, name), as_json)

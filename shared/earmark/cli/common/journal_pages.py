@@ -17,9 +17,7 @@ _PAGES_IN_FLIGHT = 4
 RawEntry = dict[str, Any]
 
 
-def pages_between(
-    client: "Client", budget: str, first: int, last: int
-) -> Generator[list[RawEntry], None, None]:
+def pages_between(client: Client, budget: str, first: int, last: int) -> Generator[list[RawEntry]]:
     """Entries in order. Revisions fix every page in advance, so several are read at once."""
     pool = ThreadPoolExecutor(_PAGES_IN_FLIGHT)
     waiting: deque[Future[list[RawEntry]]] = deque()
@@ -34,7 +32,7 @@ def pages_between(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def exactly(client: "Client", budget: str, first: int, count: int) -> list[RawEntry]:
+def exactly(client: Client, budget: str, first: int, count: int) -> list[RawEntry]:
     """So many entries from revision `first`, which the service has said that it has."""
     entries: list[RawEntry] = []
     # The service cuts a page of large entries short.
@@ -49,7 +47,7 @@ def exactly(client: "Client", budget: str, first: int, count: int) -> list[RawEn
     return entries
 
 
-def at_most(client: "Client", budget: str, first: int, count: int) -> list[RawEntry]:
+def at_most(client: Client, budget: str, first: int, count: int) -> list[RawEntry]:
     from earmark.wire.endpoints import READ_JOURNAL
 
     # Without the model, which would drop members that a later service has added.

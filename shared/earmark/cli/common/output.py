@@ -3,15 +3,14 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from itertools import batched
+from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-Item = TypeVar("Item")
 
 # A long list starts to print before its last page is read.
 _ROWS_AT_ONCE = 1000
@@ -54,9 +53,9 @@ def print_table(
     """Prints rows in columns, or the note `empty`. A heading that starts with > aligns right."""
     sides = [">" if heading.startswith(">") else "<" for heading in headings]
     titles = [[heading.removeprefix(">").upper() for heading in headings]]
-    widths, remaining = [0] * len(headings), iter(rows)
-    while batch := [list(map(cell, row)) for row in islice(remaining, _ROWS_AT_ONCE)]:
-        batch, titles = titles + batch, []
+    widths = [0] * len(headings)
+    for some_rows in batched(rows, _ROWS_AT_ONCE):
+        batch, titles = titles + [list(map(cell, row)) for row in some_rows], []
         widths = [max(old, *map(len, new)) for old, *new in zip(widths, *batch, strict=True)]
         line = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
         click.echo("\n".join(line.format(*row).rstrip() for row in batch), err=err)
@@ -64,7 +63,7 @@ def print_table(
         note(empty)
 
 
-def print_list(
+def print_list[Item](
     items: Iterable[Item],
     as_json: bool,
     headings: Sequence[str],
@@ -80,14 +79,14 @@ def print_list(
 
 def print_array(items: Iterable[object]) -> None:
     """Prints a JSON array, one item to a line. If reading fails, the array is left unclosed."""
-    encode, opening, remaining = json.JSONEncoder(default=_plain).encode, "[\n", iter(items)
-    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+    encode, opening = json.JSONEncoder(default=_plain).encode, "[\n"
+    for batch in batched(items, _ROWS_AT_ONCE):
         click.echo(opening + ",\n".join(map(encode, batch)), nl=False)
         opening = ",\n"
     click.echo("[]" if opening == "[\n" else "\n]")
 
 
-def _plain(model: "BaseModel") -> object:
+def _plain(model: BaseModel) -> object:
     return model.model_dump(mode="json")
 
 

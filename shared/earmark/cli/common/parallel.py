@@ -3,21 +3,17 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import TypeVar
 
 from earmark.cli.common.output import note
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Enough to hide the network's delay, and few enough to leave the API's throttle to the agents.
 _CALLS_AT_ONCE = 8
 _PROGRESS_EVERY = 1000
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     call: Callable[[Item], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """The results in order. After an error or Ctrl-C, no further call starts."""
     threads = ThreadPoolExecutor(_CALLS_AT_ONCE)
     try:
@@ -26,7 +22,7 @@ def in_parallel(
         threads.shutdown(cancel_futures=True)
 
 
-def call_for_each(call: Callable[[Item], object], items: Sequence[Item]) -> None:
+def call_for_each[Item](call: Callable[[Item], object], items: Sequence[Item]) -> None:
     """Makes the calls in parallel, and says how far it is."""
     with closing(in_parallel(call, items)) as made:
         for done, _ in enumerate(made, 1):

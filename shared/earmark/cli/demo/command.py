@@ -55,7 +55,7 @@ def stories() -> dict[str, Story]:
     return found
 
 
-def _play(title: str, story: Story, stack: "Stack", as_json: bool) -> dict[str, Any]:
+def _play(title: str, story: Story, stack: Stack, as_json: bool) -> dict[str, Any]:
     lines = []
 
     def say(line: str) -> None:

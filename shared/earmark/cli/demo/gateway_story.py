@@ -24,7 +24,7 @@ class Translator:
     def __init__(self) -> None:
         self.runs: list[str] = []
 
-    def __call__(self, request: "HttpRequest") -> "HttpResponse":
+    def __call__(self, request: HttpRequest) -> HttpResponse:
         from earmark.local.server import HttpResponse
 
         if request.method == "GET":
@@ -40,7 +40,7 @@ class Translator:
         return HttpResponse(200, json.dumps(answer).encode())
 
 
-def story(stack: "Stack", say: Callable[[str], None]) -> bool:
+def story(stack: Stack, say: Callable[[str], None]) -> bool:
     """Needs a stack that serves the gateway."""
     from earmark import Client
     from earmark.local.server import Server

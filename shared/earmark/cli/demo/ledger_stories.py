@@ -24,7 +24,7 @@ LIMIT, SPENT, PRICE = 50_000, 30_000, 12_000
 RACERS = 5
 
 
-def race(stack: "Stack", say: Say) -> bool:
+def race(stack: Stack, say: Say) -> bool:
     with _cast(stack, RACE, PRICE) as (agent, _):
         say(f"The limit is {agent.budget(RACE).limit:,} pence: room for one call of {PRICE:,}.")
         say(f"{RACERS} calls arrive together.")
@@ -44,7 +44,7 @@ def race(stack: "Stack", say: Say) -> bool:
     return permits == 1 and (budget.consumed, budget.reserved) == (0, PRICE)
 
 
-def lost_reply(stack: "Stack", say: Say) -> bool:
+def lost_reply(stack: Stack, say: Say) -> bool:
     name = LOST_REPLY
     with _cast(stack, name, LIMIT) as (agent, observer):
         agent.authorize(name, SPENT, action="call", resource="tool:search", operation_key="earlier")
@@ -79,7 +79,7 @@ def lost_reply(stack: "Stack", say: Say) -> bool:
 
 
 @contextmanager
-def _cast(stack: "Stack", budget: str, limit: int) -> Iterator[tuple[Client, Client]]:
+def _cast(stack: Stack, budget: str, limit: int) -> Iterator[tuple[Client, Client]]:
     """An agent and an observer for a new budget in pence."""
     with Client(stack.url, stack.admin_key) as admin:
         admin.create_budget(budget, limit, unit="GBP")

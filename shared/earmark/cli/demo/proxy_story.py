@@ -23,7 +23,7 @@ class Wordy:
     def __init__(self) -> None:
         self.keys: list[str] = []
 
-    def __call__(self, request: "HttpRequest") -> "HttpResponse":
+    def __call__(self, request: HttpRequest) -> HttpResponse:
         from earmark.local.server import HttpResponse
 
         self.keys.append(request.headers["authorization"].removeprefix("Bearer "))
@@ -37,7 +37,7 @@ class Wordy:
         return HttpResponse(200, json.dumps(answer).encode())
 
 
-def story(stack: "Stack", say: Callable[[str], None]) -> bool:
+def story(stack: Stack, say: Callable[[str], None]) -> bool:
     """Needs a stack that serves the gateway."""
     import httpx2
 

@@ -71,7 +71,7 @@ def _status(folder: Vocabularies, name: str) -> str:
         folder.read(name)
     except FileNotFoundError:
         return "absent"
-    except (WrongFile, OSError):
+    except WrongFile, OSError:
         return "damaged"
     return "present"
 

@@ -24,7 +24,7 @@ Step = tuple[datetime | None, str, str]
 @click.argument("task_id")
 @json_option
 @pass_client
-def trace(client: "Client", task_id: str, as_json: bool) -> None:
+def trace(client: Client, task_id: str, as_json: bool) -> None:
     """Tell the story of one A2A task.
 
     For each message: the decision, the hold, the task's states, the cost and its tier, and the
@@ -48,7 +48,7 @@ def trace(client: "Client", task_id: str, as_json: bool) -> None:
         _print(story)
 
 
-def _print(story: "Trace") -> None:
+def _print(story: Trace) -> None:
     print_fields(
         {
             "Task": story.task_id,
@@ -63,7 +63,7 @@ def _print(story: "Trace") -> None:
         print_table(["time", "step", "detail"], _steps(turn))
 
 
-def _steps(turn: "TraceTurn") -> Iterator[Step]:
+def _steps(turn: TraceTurn) -> Iterator[Step]:
     operation = turn.operation
     revision = f"revision {operation.state_revision}"
     yield operation.decided_at, "decision", f"permit for {operation.operation_key}, {revision}"
@@ -74,7 +74,7 @@ def _steps(turn: "TraceTurn") -> Iterator[Step]:
     yield None, "settlement", _settlement(operation)
 
 
-def _observed(seen: "Observation", unit: str) -> tuple[datetime, str, str]:
+def _observed(seen: Observation, unit: str) -> tuple[datetime, str, str]:
     evidence = seen.evidence or {}
     if seen.effect is not Effect.OCCURRED or seen.amount is None:
         cause = f" ({evidence['cause']})" if "cause" in evidence else ""
@@ -85,7 +85,7 @@ def _observed(seen: "Observation", unit: str) -> tuple[datetime, str, str]:
     return seen.observed_at, "cost", f"{format_amount(seen.amount, unit)}, {basis}"
 
 
-def _settlement(operation: "Operation") -> str:
+def _settlement(operation: Operation) -> str:
     if operation.pending:
         return "a report is stored, and about to be applied"
     if operation.state is State.HELD:

@@ -72,7 +72,7 @@ def upstreams() -> None:
 @json_option
 @pass_client
 def put(
-    client: "Client",
+    client: Client,
     name: str,
     upstream_url: str | None,
     kind: str | None,
@@ -130,7 +130,7 @@ def _price(written: str) -> tuple[str, str | dict[str, str]]:
 @click.argument("name")
 @json_option
 @pass_client
-def show(client: "Client", name: str, as_json: bool) -> None:
+def show(client: Client, name: str, as_json: bool) -> None:
     """Show an upstream's settings."""
     _print(client.upstream(name), as_json)
 
@@ -138,10 +138,10 @@ def show(client: "Client", name: str, as_json: bool) -> None:
 @upstreams.command("list")
 @json_option
 @pass_client
-def list_upstreams(client: "Client", as_json: bool) -> None:
+def list_upstreams(client: Client, as_json: bool) -> None:
     """List the upstreams."""
 
-    def row(upstream: "Upstream") -> list[object]:
+    def row(upstream: Upstream) -> list[object]:
         ceiling = _amount(upstream.ceiling, upstream.unit)
         return [upstream.name, upstream.kind, ceiling, upstream.model, upstream.url]
 
@@ -153,7 +153,7 @@ def list_upstreams(client: "Client", as_json: bool) -> None:
 @click.argument("name")
 @json_option
 @pass_client
-def delete(client: "Client", name: str, as_json: bool) -> None:
+def delete(client: Client, name: str, as_json: bool) -> None:
     """Stop serving an upstream, and delete its credential."""
     client.delete_upstream(name)
     if as_json:
@@ -162,7 +162,7 @@ def delete(client: "Client", name: str, as_json: bool) -> None:
         click.echo(f"Deleted {name}. It takes up to 5 seconds, and its open holds stay.")
 
 
-def _print(upstream: "Upstream", as_json: bool) -> None:
+def _print(upstream: Upstream, as_json: bool) -> None:
     if as_json:
         print_json(upstream)
         return

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @click.argument("operation_key")
 @json_option
 @pass_client
-def operation(client: "Client", budget: str, operation_key: str, as_json: bool) -> None:
+def operation(client: Client, budget: str, operation_key: str, as_json: bool) -> None:
     """Show an operation and its reports."""
     print_operation(client.operation(budget, operation_key), as_json)
 
@@ -45,7 +45,7 @@ def operation(client: "Client", budget: str, operation_key: str, as_json: bool) 
 @filter_options
 @json_option
 @pass_client
-def holds(client: "Client", budget: str | None, only: Filter, as_json: bool) -> None:
+def holds(client: Client, budget: str | None, only: Filter, as_json: bool) -> None:
     """List open holds, oldest first.
 
     Without BUDGET, looks in every budget that your key covers.
@@ -65,13 +65,13 @@ def holds(client: "Client", budget: str | None, only: Filter, as_json: bool) -> 
 @click.argument("budget", required=False)
 @json_option
 @pass_client
-def flagged(client: "Client", budget: str | None, as_json: bool) -> None:
+def flagged(client: Client, budget: str | None, as_json: bool) -> None:
     """List operations that need a look, the latest to be flagged first.
 
     Without BUDGET, looks in every budget that your key covers.
     """
 
-    def row(name: str, each: "Operation") -> list[object]:
+    def row(name: str, each: Operation) -> list[object]:
         amounts = [format_amount(amount, each.unit) for amount in (each.amount, each.consumed)]
         return [
             name,
@@ -104,10 +104,10 @@ def flagged(client: "Client", budget: str | None, as_json: bool) -> None:
 @click.argument("budget")
 @json_option
 @pass_client
-def resolved(client: "Client", budget: str, as_json: bool) -> None:
+def resolved(client: Client, budget: str, as_json: bool) -> None:
     """List the holds that admins have resolved, with their reasons, the latest first."""
 
-    def row(each: "Operation") -> list[object]:
+    def row(each: Operation) -> list[object]:
         report = [seen for seen in each.observations if seen.resolves][-1]
         return [
             each.operation_key,
@@ -157,8 +157,8 @@ def note_sub_budgets(found: Sequence[Found]) -> None:
         )
 
 
-def print_operation(shown: "Operation", as_json: bool) -> None:
-    def row(seen: "Observation") -> list[object]:
+def print_operation(shown: Operation, as_json: bool) -> None:
+    def row(seen: Observation) -> list[object]:
         amount = None if seen.amount is None else format_amount(seen.amount, shown.unit)
         evidence = seen.evidence and json.dumps(seen.evidence, ensure_ascii=False)
         return [seen.observed_at, seen.observer, seen.effect, amount, evidence]
@@ -174,7 +174,7 @@ def print_operation(shown: "Operation", as_json: bool) -> None:
         )
 
 
-def operation_fields(shown: "Operation") -> dict[str, object]:
+def operation_fields(shown: Operation) -> dict[str, object]:
     money = partial(format_amount, unit=shown.unit)
     why = denial_in_words(shown.reason, shown.limit_name, shown.member)
     return {
@@ -196,11 +196,11 @@ def operation_fields(shown: "Operation") -> dict[str, object]:
     }
 
 
-def is_awaiting(shown: "Operation") -> bool:
+def is_awaiting(shown: Operation) -> bool:
     return shown.approval is not None and shown.approval.status == "awaiting"
 
 
-def _approval_in_words(approval: "Approval") -> str:
+def _approval_in_words(approval: Approval) -> str:
     if approval.status == "awaiting":
         return f"needed by {cell(approval.review_by)}"
     if approval.by is None:
@@ -208,7 +208,7 @@ def _approval_in_words(approval: "Approval") -> str:
     return f"{approval.status} by {approval.by} at {cell(approval.at)}: {approval.reason}"
 
 
-def _remarks(shown: "Operation") -> list[str]:
+def _remarks(shown: Operation) -> list[str]:
     remarks = {
         "sub-budget": shown.sub_budget,
         "awaits approval": is_awaiting(shown),

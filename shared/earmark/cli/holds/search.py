@@ -24,7 +24,7 @@ class Found(NamedTuple):
     """An operation, and the budget in which it was found."""
 
     budget: str
-    operation: "Operation"
+    operation: Operation
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ class Filter:
     resource: str | None = None
     labels: dict[str, str] | None = None
 
-    def admits(self, hold: "Operation") -> bool:
+    def admits(self, hold: Operation) -> bool:
         wanted = "*" if self.resource is None else self.resource
         if wanted.endswith("*"):
             resource_matches = hold.resource.startswith(wanted[:-1])
@@ -74,10 +74,10 @@ def filter_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_filter
 
 
-def holds(client: "Client", budget: str | None, only: Filter) -> list[Found]:
+def holds(client: Client, budget: str | None, only: Filter) -> list[Found]:
     """Oldest first."""
 
-    def read(name: str) -> Iterable["Operation"]:
+    def read(name: str) -> Iterable[Operation]:
         return filter(only.admits, client.holds(name, older_than=only.older_than))
 
     if budget is None:
@@ -86,7 +86,7 @@ def holds(client: "Client", budget: str | None, only: Filter) -> list[Found]:
     return _gather(read, [budget])
 
 
-def flagged(client: "Client", budget: str | None) -> list[Found]:
+def flagged(client: Client, budget: str | None) -> list[Found]:
     """The latest to be flagged first."""
     names = [budget] if budget is not None else [each.id for each in _in_scope(client)]
     found = _gather(lambda name: client.flagged(name), names)
@@ -103,13 +103,13 @@ def summary(found: Sequence[Found]) -> str:
     return f"{count} ({amounts})" if found else count
 
 
-def _gather(read: Callable[[str], Iterable["Operation"]], budgets: list[str]) -> list[Found]:
+def _gather(read: Callable[[str], Iterable[Operation]], budgets: list[str]) -> list[Found]:
     lists = in_parallel(lambda name: [Found(name, each) for each in read(name)], budgets)
     found = [each for some in lists for each in some]
     return sorted(found, key=Found.order)
 
 
-def _in_scope(client: "Client") -> list["Budget"]:
+def _in_scope(client: Client) -> list[Budget]:
     try:
         return list(client.budgets())
     except Forbidden as refusal:

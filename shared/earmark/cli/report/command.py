@@ -140,7 +140,7 @@ def _zone(name: str | None, family: FamilyJournals) -> ZoneInfo:
         )
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise Unusable(f"The time zone of '{root}' is unknown here. Give --time-zone.") from None
 
 

@@ -44,7 +44,7 @@ class FamilyJournals(NamedTuple):
 
 
 def from_service(
-    client: "Client", budget: str, start: date | None, with_details: bool
+    client: Client, budget: str, start: date | None, with_details: bool
 ) -> FamilyJournals:
     """The journals as they were when the budgets were listed, from a little before `start`."""
     from earmark.wire.endpoints import LIST_BUDGETS
@@ -56,7 +56,7 @@ def from_service(
     listed = client.items(LIST_BUDGETS, query={"cursor": f"{budget}.", "limit": PAGE_ENTRIES})
     budgets = [client.budget(budget), *takewhile(lambda b: b.id.startswith(f"{budget}."), listed)]
 
-    def read(head: "Budget") -> Journal:
+    def read(head: Budget) -> Journal:
         last = head.state_revision
         journal = Journal(head.id, _first_needed(client, head, start), with_details)
         with closing(pages_between(client, head.id, journal.first, last)) as pages:
@@ -81,7 +81,7 @@ def from_service(
     return FamilyJournals(journals, empty.unit, empty.time_zone, [])
 
 
-def _first_needed(client: "Client", head: "Budget", start: date | None) -> int:
+def _first_needed(client: Client, head: Budget, start: date | None) -> int:
     """The start of the last page that begins too early to have a purchase of these days."""
     if start is None:
         return 1

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import batched, chain
 
 import click
 
@@ -49,8 +49,8 @@ def unit_of_decimals(unit: str) -> str:
 
 def print_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints UTF-8 whatever the locale, after the mark by which Excel knows that it is."""
-    remaining, mark = chain([headings], rows), "\ufeff"
-    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+    mark = "\ufeff"
+    for batch in batched(chain([headings], rows), _ROWS_AT_ONCE):
         lines = io.StringIO()
         csv.writer(lines).writerows(batch)
         click.echo((mark + lines.getvalue()).encode(errors="replace"), nl=False)

@@ -44,7 +44,7 @@ _SHOWN_BEFORE_ASKING = 20
 @json_option
 @pass_client
 def resolve(
-    client: "Client",
+    client: Client,
     budget: str | None,
     operation_keys: tuple[str, ...],
     effect: str,
@@ -102,7 +102,7 @@ def resolve(
         click.get_current_context().exit(job.carry_out(holds, as_json))
 
 
-def _require_fixed_selection(client: "Client", only: Filter) -> None:
+def _require_fixed_selection(client: Client, only: Filter) -> None:
     """Refuses options by which a repeat would pick newer holds, and count the total again."""
     client.health()
     now = client.now()

@@ -25,14 +25,14 @@ class Sharing:
     cut_off_hold: str
 
     @classmethod
-    def among(cls, holds: Sequence[Found], total: int, selection: str) -> "Sharing":
+    def among(cls, holds: Sequence[Found], total: int, selection: str) -> Sharing:
         held = sum(hold.operation.amount for hold in holds)
         ranks = sorted((_rank(hold, total, held) for hold in holds), reverse=True)
         units_left = sum(loss for loss, _ in ranks) // held
         return cls(selection, total, held, *ranks[units_left])
 
     @classmethod
-    def noted_on(cls, hold: Found) -> "Sharing | None":
+    def noted_on(cls, hold: Found) -> Sharing | None:
         for seen in reversed(hold.operation.observations):
             match (seen.evidence or {}).get("sharing"):
                 case [str(selection), str(total), str(held), str(loss), str(name)]:

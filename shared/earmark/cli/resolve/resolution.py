@@ -32,7 +32,7 @@ class Resolution:
 
     def __init__(
         self,
-        client: "Client",
+        client: Client,
         effect: Effect,
         reason: str,
         claimed_too: bool,
@@ -149,7 +149,7 @@ class Resolution:
 
         call_for_each(send, holds)
 
-    def _obstacle(self, operation: "Operation") -> str | None:
+    def _obstacle(self, operation: Operation) -> str | None:
         if operation.state is not State.HELD:
             return f"already {operation.state}"
         if operation.sub_budget:
@@ -195,11 +195,11 @@ class Resolution:
             note_sub_budgets(holds)
 
 
-def _effects(operation: "Operation") -> set[Effect]:
+def _effects(operation: Operation) -> set[Effect]:
     return {seen.effect for seen in operation.observations} - {Effect.UNKNOWN}
 
 
-def still_held(client: "Client", holds: list[Found]) -> list[Found]:
+def still_held(client: Client, holds: list[Found]) -> list[Found]:
     """Those that are held now, read afresh. It never adds one."""
     revisions: dict[str, dict[str, int]] = defaultdict(dict)
     for budget, hold in holds:
@@ -219,7 +219,7 @@ def still_held(client: "Client", holds: list[Found]) -> list[Found]:
     return [hold for some in in_parallel(read, revisions) for hold in some]
 
 
-def _wait_until_settled(client: "Client", holds: list[Found]) -> None:
+def _wait_until_settled(client: Client, holds: list[Found]) -> None:
     last_progress, pause = time.monotonic(), 0.025
     while holds:
         time.sleep(pause)

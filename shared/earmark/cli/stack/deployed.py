@@ -14,7 +14,7 @@ class Deployed(NamedTuple):
     """A stack on AWS: its API's URL, and direct access to its tables."""
 
     url: str
-    service: "Service"
+    service: Service
 
 
 def pass_stack(command: Callable[..., None]) -> Callable[..., None]:

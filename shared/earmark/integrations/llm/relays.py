@@ -48,7 +48,7 @@ class StreamRelay(httpx2.SyncByteStream):
     Reports before it passes the last usage on, since a reader may stop there and not close.
     """
 
-    def __init__(self, stream: OpenStream, on_close: Callable[["StreamRelay"], object]) -> None:
+    def __init__(self, stream: OpenStream, on_close: Callable[[StreamRelay], object]) -> None:
         self._stream = stream
         self._on_close = on_close
         response = stream.response
@@ -91,9 +91,7 @@ class StreamRelay(httpx2.SyncByteStream):
 class AsyncStreamRelay(httpx2.AsyncByteStream):
     """`StreamRelay` for async code."""
 
-    def __init__(
-        self, stream: OpenStream, on_close: Callable[["AsyncStreamRelay"], object]
-    ) -> None:
+    def __init__(self, stream: OpenStream, on_close: Callable[[AsyncStreamRelay], object]) -> None:
         self._stream = stream
         self._on_close = on_close
         response = stream.response
@@ -159,7 +157,7 @@ class CallersEnd(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 class ReadOn(httpx2.SyncByteStream):
     """A stream that `fill` reads to its end in a thread, whether or not the caller stays."""
 
-    def __init__(self, relay: StreamRelay, queue: "SimpleQueue[Delivery]") -> None:
+    def __init__(self, relay: StreamRelay, queue: SimpleQueue[Delivery]) -> None:
         self._relay = relay
         self._queue = queue
         self._is_wanted = True
@@ -187,7 +185,7 @@ class ReadOn(httpx2.SyncByteStream):
 class AsyncReadOn(httpx2.AsyncByteStream):
     """`ReadOn` for async code, in a task that the caller's cancellation does not reach."""
 
-    def __init__(self, relay: AsyncStreamRelay, queue: "Queue[Delivery]") -> None:
+    def __init__(self, relay: AsyncStreamRelay, queue: Queue[Delivery]) -> None:
         self._relay = relay
         self._queue = queue
         self._is_wanted = True

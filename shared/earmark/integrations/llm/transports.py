@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 from weakref import WeakSet
 
 import anyio
@@ -26,8 +26,6 @@ from earmark.integrations.llm.relays import (
     ReadOn,
     StreamRelay,
 )
-
-T = TypeVar("T")
 
 # What both SDKs give the clients that they make themselves.
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
@@ -200,8 +198,8 @@ class AsyncBudgetTransport(Exchanges, httpx2.AsyncBaseTransport):
         self._in_background(body.fill())
         return body
 
-    def _in_background(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
-        def finished(task: "asyncio.Task[T]") -> None:
+    def _in_background[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        def finished(task: asyncio.Task[T]) -> None:
             self._readers.discard(task)
             # A failure has been reported, and its caller may be gone.
             if not task.cancelled():

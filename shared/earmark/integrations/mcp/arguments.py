@@ -103,7 +103,7 @@ class _Converter:
             }
         if isinstance(value, list):
             schemas = chain(schema.get("prefixItems", ()), repeat(schema.get("items") or {}))
-            items = list(map(self.convert, value, schemas))
+            items = list(map(self.convert, value, schemas, strict=False))
             if schema.get("uniqueItems"):
                 return list({repr(item): item for item in items}.values())
             return items

@@ -7,14 +7,12 @@ import zlib
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from earmark.local.errors import StackError
 from earmark.local.folder import OWNER_ONLY, side_files
-
-Result = TypeVar("Result")
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"EMRK")
@@ -92,7 +90,7 @@ class Database:
             raise self._explained(error) from error
         self.execute = self._connection.execute
 
-    def transaction(self, work: Callable[[], Result]) -> Result:
+    def transaction[Result](self, work: Callable[[], Result]) -> Result:
         """Returns only once all that `work` wrote is on disk. If it raises, nothing is written."""
         with self._turn:
             self._after_commit = []

@@ -21,7 +21,7 @@ class Span(NamedTuple):
     low: bytes = b""
     high: bytes = _ABOVE
 
-    def after(self, last_read: bytes, forward: bool) -> "Span":
+    def after(self, last_read: bytes, forward: bool) -> Span:
         if forward:
             return Span(max(self.low, last_read + _ABOVE), self.high)
         return Span(self.low, min(self.high, last_read))

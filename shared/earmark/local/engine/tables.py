@@ -129,7 +129,7 @@ class Table:
                 (self.name, index.name, new, item_id),
             )
 
-    def read(self, index: Index, span: Span, forward: bool = True) -> Generator[Json, None, None]:
+    def read(self, index: Index, span: Span, forward: bool = True) -> Generator[Json]:
         """The items in `span`, projected. Close it, or read it to its end, before a write."""
         source, names = "items AS place WHERE", [self.name]
         if index.name:
@@ -145,7 +145,7 @@ class Table:
                 item = unpacked(body)
                 yield {name: item[name] for name in index.projected or item if name in item}
 
-    def reindex(self, before: "Table") -> None:
+    def reindex(self, before: Table) -> None:
         """Drops the indexes that only `before` had, and fills those that are new or changed."""
 
         def orders(table: Table) -> set[tuple[str, ...]]:

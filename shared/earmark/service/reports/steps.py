@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import batched
 from zoneinfo import ZoneInfo
 
 from earmark.instant import to_datetime, to_ms
@@ -121,11 +122,10 @@ class _Step:
         """Who asked and when is on the ledger's operation, which spares a copy of each one here."""
         service, purchases = self.service, {}
 
-        def read(start: int) -> dict[str, Operation | None]:
-            some = keys[start : start + MAX_BATCH_KEYS]
+        def read(some: tuple[str, ...]) -> dict[str, Operation | None]:
             return service.retry(lambda: read_operations(service.store, budget_id, some))
 
-        batches = service.threads.map(read, range(0, len(keys), MAX_BATCH_KEYS), _CALLS_AT_ONCE)
+        batches = service.threads.map(read, list(batched(keys, MAX_BATCH_KEYS)), _CALLS_AT_ONCE)
         for key, found in (each for batch in batches for each in batch.items()):
             if found is None:
                 raise Unreadable(f"Operation '{key}' of '{budget_id}' is missing")

@@ -20,9 +20,9 @@ class ReplayedLimit:
     resets_at: datetime | None
     period: int = 0
     removed: bool = False
-    balances: dict[str | None, "ReplayedBalance"] = field(default_factory=dict)
+    balances: dict[str | None, ReplayedBalance] = field(default_factory=dict)
 
-    def balance(self, member: str | None) -> "ReplayedBalance":
+    def balance(self, member: str | None) -> ReplayedBalance:
         balance = self.balances.get(member)
         if balance is None:
             balance = self.balances[member] = ReplayedBalance(self, member, self.period)

@@ -19,7 +19,7 @@ def end_of(period: Period, within: datetime) -> datetime | None:
         start, end = within.astimezone(zone), _EPOCH + ((within - _EPOCH) // step + 1) * step
         while not _has_turned(period, start, end.astimezone(zone)):
             end += step
-    except (LookupError, OSError, OverflowError, ValueError):
+    except LookupError, OSError, OverflowError, ValueError:
         return None
     return end
 
