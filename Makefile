@@ -31,8 +31,9 @@ help:
 demo: $(VENV)/.demo ## Watch the race and the lost reply being prevented
 	@$(BIN)/earmark demo
 
+# The tests start many processes, which would each compile Earmark again without its bytecode.
 test: $(VENV)/.dev $(if $(shell command -v npm),.venv-node/node_modules) ## Run the tests, offline
-	$(BIN)/pytest -q -n auto --maxprocesses 4 $(TESTS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 lint: $(VENV)/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .

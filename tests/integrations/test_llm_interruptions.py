@@ -175,6 +175,7 @@ def test_a_call_cancelled_at_any_await_ends_released_or_counted(box, budget, pro
 
 
 @pytest.mark.parametrize("is_given", [False, True])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_the_clients_work_on_a_second_loop_and_in_forked_children(box, budget, provider, is_given):
     given = {"transport": httpx2.HTTPTransport(), "async_transport": httpx2.AsyncHTTPTransport()}
     http = http_clients(box.client(*BOTH), budget, **given if is_given else {})

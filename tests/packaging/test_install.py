@@ -72,8 +72,7 @@ def repository(wheel):
 
 @pytest.mark.parametrize(("extras", "stories"), [("local", 2), ("local,gateway", 4)])
 def test_from_a_git_url_the_demo_passes(install, repository, tmp_path, extras, stories):
-    # The pip that comes with Python 3.11 takes no URL without a host.
-    programs = install(f"earmark[{extras}] @ git+file://localhost{repository}")
+    programs = install(f"earmark[{extras}] @ git+file://{repository}")
 
     printed = succeed(programs / "earmark", "demo", cwd=tmp_path)
 
