@@ -19,10 +19,12 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 OFFLINE := AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing AWS_DEFAULT_REGION=us-east-1 \
 	AWS_EC2_METADATA_DISABLED=true
 export SAM_CLI_TELEMETRY := 0
+# The tests start many processes, which would each compile Earmark again without its bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint test-ministack test-packaging test-frameworks sam-check soak bench \
-	bench-contention deploy destroy smoke constraints build-SharedLayer build-GatewayLayer \
+.PHONY: help demo test test-slow lint test-ministack test-packaging test-frameworks sam-check soak \
+	bench bench-contention deploy destroy smoke constraints build-SharedLayer build-GatewayLayer \
 	lambda-python stack-name
 
 help:
@@ -31,9 +33,11 @@ help:
 demo: $(VENV)/.demo ## Watch the race and the lost reply being prevented
 	@$(BIN)/earmark demo
 
-# The tests start many processes, which would each compile Earmark again without its bytecode.
 test: $(VENV)/.dev $(if $(shell command -v npm),.venv-node/node_modules) ## Run the tests, offline
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(TESTS)
+	$(PYTEST) -m 'not slow' $(TESTS)
+
+test-slow: $(VENV)/.dev ## Run the few tests that take long: crashes, load and planted bugs
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .

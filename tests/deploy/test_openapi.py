@@ -47,6 +47,7 @@ def test_the_schema_covers_the_routes_of_every_function(stack, template):
     assert described == routes - {DEFAULT_ROUTE}
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_nothing(tmp_path):
     # A stack of its own: the run creates, closes and revokes at random.
     with Stack() as stack, Client(stack.url, stack.admin_key) as admin:

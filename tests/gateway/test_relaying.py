@@ -67,6 +67,7 @@ def test_the_first_event_arrives_before_the_agent_finishes(hire, agent):
     assert last.status_update.status.state == TaskState.TASK_STATE_COMPLETED
 
 
+@pytest.mark.slow
 def test_a_task_of_20_seconds_completes(hire, agent):
     async def think(work):
         await work.begin()

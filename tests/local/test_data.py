@@ -65,6 +65,7 @@ def spend_until_cut_off(url, secret, name, permits):
 
 
 @pytest.mark.needs("ps")
+@pytest.mark.slow
 def test_all_that_was_acknowledged_survives_a_kill_in_mid_call(tmp_path):
     data, permits = tmp_path / "my budgets ?#%20é" / "data", []
     with ThreadPoolExecutor(2) as pool, dev("--data", str(data)) as first:
@@ -123,6 +124,7 @@ def test_a_folder_of_format_1_opens_whole_and_its_unfinished_work_is_finished(tm
             assert agent.authorize("research", "0.40 USD", operation_key="held", **CALL).replayed
 
 
+@pytest.mark.slow
 def test_a_restart_settles_what_the_stream_lost_and_sends_only_the_unsent_alert(tmp_path):
     def raise_an_alert(budget):
         admin.create_budget(budget, "1 USD")

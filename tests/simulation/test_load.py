@@ -1,8 +1,12 @@
 """Short versions of the contention benchmark. The clock is virtual, so nothing here is timed."""
 
+import pytest
+
 from tests.simulation.baseline import plain_compare_and_set
 from tests.simulation.checker.verdict import check
 from tests.simulation.load import Load
+
+pytestmark = pytest.mark.slow
 
 
 def run(clients, measured_ms):

@@ -25,6 +25,7 @@ def broken_promises(theme, run=simulate):
 
 
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.plant.__name__}-{bug.promise.name}")
+@pytest.mark.slow
 def test_the_checker_catches(bug, monkeypatch):
     bug.plant(monkeypatch)
 
