@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from earmark import Client
 from earmark.local import Stack
 from earmark.local.template import DEFAULT_ROUTE
