@@ -82,6 +82,7 @@ def measure(case, provider, http, contenders, settle):
         answer = http.post(f"{url}/chat/completions", content=body, headers=headers)
         assert answer.status_code == 200, answer.text
         assert answer.text.count(" word") == words
+        assert '"error"' not in answer.text, answer.text[-500:]
         provider.exchanges.clear()
 
     for warming in (True, *[False] * ROUNDS):

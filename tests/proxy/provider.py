@@ -40,6 +40,7 @@ def chat(asked, written=WRITTEN, words=WORDS):
         return head | {"object": "chat.completion", "choices": [choice], "usage": usage}
     head["object"] = "chat.completion.chunk"
     events = [head | {"choices": [{"index": 0, "delta": {"content": word}}]} for word in words]
+    events[-1]["choices"][0]["finish_reason"] = "stop"
     if asked.get("stream_options", {}).get("include_usage"):
         events.append(head | {"choices": [], "usage": usage})
     return [*map(sse, events), b"data: [DONE]\n\n"]
